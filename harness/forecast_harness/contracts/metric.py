@@ -1,0 +1,93 @@
+"""The metric contract, and how a score is pooled over series and targets."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from forecast_harness.contracts.panel import Floats, Ints
+
+Loss: TypeAlias = Literal["squared", "absolute"]
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Scored points. Every array has one row a point, and no actual or forecast is missing."""
+
+    actual: Floats
+    forecast: Floats
+    scale: Floats  # mean absolute one-step change of the point's series and target in the training period
+    group: Ints  # series index × number of targets + target index
+    time: Ints  # index into the panel's times of the step that was forecast
+    step: Ints  # 1 to the horizon
+    quantiles: Floats | None = None  # [point, level]
+    levels: tuple[float, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.actual)
+
+    def __getitem__(self, which: slice | NDArray[Any]) -> Points:
+        values = {f.name: getattr(self, f.name) for f in fields(self)}
+        arrays: dict[str, Any] = {k: v[which] for k, v in values.items() if isinstance(v, np.ndarray)}
+        return replace(self, **arrays)
+
+    def groups(self) -> list[Points]:
+        """The points of each series and target."""
+        order = np.argsort(self.group, kind="stable")
+        return [self[part] for part in np.split(order, np.flatnonzero(np.diff(self.group[order])) + 1)]
+
+
+@dataclass(frozen=True)
+class FromMeans:
+    """A score that is a function of means over the points, which makes resampling it very fast.
+
+    `terms` gives a few [point] arrays. `combine` gets the mean of each, as arrays of any one shape.
+    """
+
+    terms: Callable[[Points], Sequence[Floats]]
+    combine: Callable[..., Floats]
+
+    def __call__(self, points: Points) -> float:
+        return float(self.combine(*(term.mean() for term in self.terms(points))))
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A score, and the value that a perfect forecast gets. Nearer to `ideal` is better."""
+
+    name: str
+    score: Callable[[Points], float]
+    ideal: float | Callable[[tuple[float, ...]], float] = 0.0  # or a function of the quantile levels
+    description: str = ""
+    pooling: Literal["points", "series"] = "points"  # all at once, or the mean of each series and target's
+    loss: Loss = "squared"  # the training loss that suits it
+    needs_quantiles: bool = False
+
+    def evaluate(self, points: Points) -> float:
+        """The pooled score; NaN where it is undefined."""
+        if not len(points):
+            return math.nan
+        with np.errstate(all="ignore"):
+            if self.pooling == "points":
+                scores = np.array([self.score(points)], dtype=float)
+            elif isinstance(self.score, FromMeans):
+                counts = np.bincount(points.group)
+                means = (np.bincount(points.group, term) / counts for term in self.score.terms(points))
+                scores = np.asarray(self.score.combine(*means), dtype=float)
+            else:
+                scores = np.array([self.score(group) for group in points.groups()], dtype=float)
+        defined = scores[np.isfinite(scores)]
+        return float(defined.mean()) if len(defined) else math.nan
+
+    def target(self, levels: tuple[float, ...] = ()) -> float:
+        """The ideal value for a task with these quantile levels."""
+        return self.ideal(levels) if callable(self.ideal) else self.ideal
+
+    def error(self, points: Points) -> float:
+        """The score's distance from the ideal: lower is better, whatever the metric."""
+        return abs(self.evaluate(points) - self.target(points.levels))

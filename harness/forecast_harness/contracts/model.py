@@ -1,0 +1,110 @@
+"""The model contract: a space, a `fit`, and the predictor that it returns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol, TypeAlias
+
+from forecast_harness.contracts.forecast import Forecast, Origins
+from forecast_harness.contracts.metric import Loss
+from forecast_harness.contracts.panel import Floats, Panel
+from forecast_harness.contracts.space import Params, Space
+
+Device: TypeAlias = Literal["auto", "cpu", "cuda"]
+
+
+class Predictor(Protocol):
+    """A fitted model."""
+
+    def predict(self, origins: Origins) -> Forecast | Floats:
+        """Forecast every origin. A bare array is the point forecast, [origin, step, target]."""
+
+    def save(self, folder: Path) -> None:
+        """Write, without pickle, all that `Model.load` needs into this empty folder."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The harness's answer at the end of an epoch."""
+
+    best: bool  # these are the weights to return, unless a later epoch is best
+    stop: bool
+
+
+def _carry_on(predictor: Predictor, loss: float) -> Progress:
+    return Progress(best=True, stop=False)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a task asks for, without its data."""
+
+    horizon: int = 1
+    season: int = 1  # steps in the shortest calendar cycle; 1 if there is none
+    target_history: bool = True  # if not, targets are all NaN when a forecast is asked for
+    quantiles: tuple[float, ...] = ()
+    loss: Loss = "squared"  # the training loss that suits the task's metric
+    series: int = 1
+    targets: int = 1
+    past: int = 0
+    known: int = 0
+    static: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """All that one fit may learn from.
+
+    A model that trains in epochs runs up to `epochs` of them and calls `report(predictor, training_loss)`
+    after each. The harness scores the predictor on validation, which the model never sees, and answers with
+    a `Progress`. `report` raises to prune a trial: let that pass.
+    """
+
+    panel: Panel  # the model's own copy
+    problem: Problem
+    params: Params
+    seed: int = 0
+    epochs: int = 1
+    max_epochs: int = 1  # the length of a schedule; a final fit stops at `epochs`, partway through it
+    epoch_windows: int = 0  # an epoch draws at most this many windows; 0 for all
+    device: Device = "cpu"
+    report: Callable[[Predictor, float], Progress] = _carry_on
+    data_key: str = ""  # if not empty, equal for fits that are given equal panels: a key for caches
+
+
+def _suits_all(problem: Problem) -> str | None:
+    return None
+
+
+@dataclass(frozen=True)
+class Model:
+    """A forecasting method. Import its framework inside `fit` and `load`, not at the top of the module."""
+
+    name: str
+    fit: Callable[[Training], Predictor]
+    load: Callable[[Path], Predictor]
+    space: Space = field(default_factory=dict)
+    description: str = ""
+    framework: str | None = None  # "torch" or "keras": a worker process serves one framework only
+    architecture: str | None = None  # groups the same design across back ends; default: the name
+    requires: Sequence[str] = ()  # distributions that must be installed
+    unsuited: Callable[[Problem], str | None] = _suits_all  # the reason to skip a task, if there is one
+    seeded: bool = True  # False: the seed changes nothing, so one final fit stands for all repeats
+    pretrained: bool = False
+    default: bool = False  # runs when a suite lists no models
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """A weighted mean of a task's other models, registered beside them.
+
+    `weigh(forecasts, error)` gets the members' validation forecasts, [member, point], and a function that
+    scores one forecast, [point], lower being better. It returns a weight for each member, summing to one.
+    """
+
+    name: str
+    weigh: Callable[[Floats, Callable[[Floats], float]], Floats]
+    description: str = ""
+    default: bool = False
