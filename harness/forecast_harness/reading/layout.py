@@ -1,6 +1,8 @@
 """The task keys that say how to read a table."""
 
-from typing import Annotated, Any, TypeAlias
+import json
+import shlex
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -15,17 +17,41 @@ Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 class Layout(BaseModel):
     """A key left at None is worked out from the table. Each description is also the help of its flag."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
     target: Names = Field((), description="The column to forecast, or several.")
     time: Names | None = Field(None, description="The time column, or several that together give the time.")
     series: Names | None = Field(None, description="The column that tells series apart, or several.")
     past: Names | None = Field(None, description="Covariates usable up to the origin; default: all others.")
     known: Names = Field((), description="Covariates known in advance, usable through the horizon.")
-    static: Names = Field((), description="Columns with one value for each series.")
+    static: Names | None = Field(None, description="Columns with one value for each series.")
+    ignore: Names = Field((), description="Columns to leave out.")
     missing: Annotated[tuple[float | str, ...], BeforeValidator(_listed)] = Field(
         (), description="Values that stand for a missing reading, such as -999."
     )
+    genuine: Annotated[tuple[float, ...], BeforeValidator(_listed)] = Field(
+        (), description="Values that look like codes for a missing reading, but are readings."
+    )
+    date_format: str | None = Field(
+        None, description="How times are written: codes such as %d/%m/%Y, or integer, excel or unix."
+    )
+    timezone: str | None = Field(None, description="The zone of the times, such as Europe/Berlin.")
+    step: str | None = Field(None, description="The time between rows, such as 15min, h, D, B, W or MS.")
+    duplicates: Literal["mean", "sum", "min", "max", "first", "last"] | None = Field(
+        None, description="How to merge rows of one series and step: mean, sum, min, max, first or last."
+    )
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark: a point or a comma.")
+    delimiter: str | None = Field(None, description="The character between the cells of a text file.")
+    encoding: str | None = Field(None, description="The encoding of a text file, such as cp1251.")
+    sheet: str | None = Field(None, description="The sheet of a workbook, or the file in a zip archive.")
+    header_line: int | None = Field(None, ge=0, description="The line with the column names; 0 if none has.")
     latitude: str | None = Field(None, description="The column of latitudes, for the map.")
     longitude: str | None = Field(None, description="The column of longitudes, for the map.")
     units: dict[str, str] = Field({}, description="Units by column, for the report's axes.")
+
+
+def setting(key: str, value: str | int | list[Any]) -> str:
+    """A setting as a suite file and as the command line spell it, for the remedy in a message."""
+    values = value if isinstance(value, list) else [value]
+    flags = " ".join(f"--{key.replace('_', '-')}={shlex.quote(str(item))}" for item in values)
+    return f"`{key} = {json.dumps(value, ensure_ascii=False)}` (`{flags}`)"

@@ -1,0 +1,1 @@
+"""From a file, a DataFrame or a dataset to a panel."""
