@@ -69,6 +69,12 @@ class Panel:
         """[time] local wall-clock times, from which calendar inputs are made."""
         return np.asarray(self.index().tz_localize(None)) if self.timezone else self.times
 
+    def label(self, position: int) -> str:
+        """One time as text, to the day where the panel has nothing finer."""
+        text = str(self.clock()[position].astype("datetime64[s]") if self.dated else self.times[position])
+        daily = self.dated and not (self.clock()[:64] - self.clock()[:64].astype("datetime64[D]")).any()
+        return text[:10] if daily else text.replace("T", " ")
+
     def head(self, length: int) -> Panel:
         """A copy of the first `length` steps, sharing no memory with the rest."""
         return replace(

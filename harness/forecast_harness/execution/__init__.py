@@ -1,0 +1,1 @@
+"""Running fits in supervised child processes, here or on a cluster."""

@@ -1,0 +1,63 @@
+"""The main program of a child process: import one framework, then answer calls until the parent goes."""
+
+import ctypes
+import faulthandler
+import gc
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+import traceback
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+_WARM_UP = {"keras": ("tensorflow", "keras"), "torch": ("torch",)}
+_PR_SET_PDEATHSIG = 1
+
+
+def main(parent: int, framework: str) -> None:
+    _die_with(parent)
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # what a plugin prints must not mix with the replies
+    faulthandler.enable(all_threads=False)
+
+    def reply(*message: Any) -> None:
+        replies.write(pickle.dumps(message, protocol=5))
+        replies.flush()
+
+    gc.disable()  # a framework's import makes millions of objects that never die
+    for module in _WARM_UP.get(framework, ()):
+        with suppress(ImportError):  # the model that needs it will say so
+            import_module(module)
+    gc.freeze()
+    gc.enable()
+    reply(True, None)
+    while requests.peek(1):
+        request = pickle.load(requests)
+        try:
+            function, arguments = pickle.loads(request)
+            del request
+            reply(True, function(*arguments))
+        except Exception as error:
+            reply(False, (f"{type(error).__name__}: {error}", traceback.format_exc()))
+
+
+def _die_with(parent: int) -> None:
+    if sys.platform == "linux":  # works even while native code holds the interpreter
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), sys.argv[2])
+    os._exit(0)

@@ -1,0 +1,1 @@
+"""Finding plugins, and knowing whose code each dataset, model and metric is."""

@@ -1,0 +1,71 @@
+"""What the plugins registered, by name, each thing with its owner."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Generic, TypeVar
+
+from forecast_harness.contracts.dataset import Dataset
+from forecast_harness.contracts.metric import Metric
+from forecast_harness.contracts.model import Ensemble, Model
+from forecast_harness.errors import InputError, unknown
+from forecast_harness.registry.code import digest, object_digest, package_digest
+from forecast_harness.registry.sources import Sources
+
+T = TypeVar("T", covariant=True)
+Registered = Dataset | Model | Ensemble | Metric
+
+
+@dataclass(frozen=True, eq=False)
+class Plugin:
+    """An entry point, a file, or one object handed to `run`."""
+
+    name: str
+    distribution: str  # or the file's name
+    version: str = ""
+    module: str = ""  # of an installed plugin
+    sources: Sources = field(default_factory=dict)  # of a file
+    provides: tuple[Registered, ...] = ()
+    error: str = ""
+
+    @cached_property
+    def code(self) -> str:
+        """A digest that changes whenever the plugin's code does."""
+        if self.module:
+            return package_digest(self.module) or ""
+        if self.sources:
+            return digest({name: source.text for name, source in self.sources.items()})
+        return object_digest(self.provides)
+
+
+@dataclass(frozen=True)
+class Entry(Generic[T]):
+    item: T
+    plugin: Plugin
+
+
+@dataclass(frozen=True)
+class Registry:
+    plugins: tuple[Plugin, ...]
+    datasets: Mapping[str, Entry[Dataset]]
+    models: Mapping[str, Entry[Model | Ensemble]]
+    metrics: Mapping[str, Entry[Metric]]
+
+    def dataset(self, name: str) -> Entry[Dataset]:
+        return self._find("dataset", name, self.datasets)
+
+    def model(self, name: str) -> Entry[Model | Ensemble]:
+        return self._find("model", name, self.models)
+
+    def metric(self, name: str) -> Entry[Metric]:
+        return self._find("metric", name, self.metrics)
+
+    def _find(self, kind: str, name: str, entries: Mapping[str, Entry[T]]) -> Entry[T]:
+        if name in entries:
+            return entries[name]
+        broken = "".join(
+            f" It may belong to {plugin.distribution}, which failed to load: {plugin.error}"
+            for plugin in self.plugins
+            if plugin.error
+        )
+        raise InputError(f"{unknown(kind, name, entries)}{broken}")

@@ -1,0 +1,125 @@
+"""Loading plugins from entry points, files and objects. One plugin's fault stays its own."""
+
+import traceback
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+import pluggy
+
+from forecast_harness.contracts import hooks
+from forecast_harness.contracts.dataset import Dataset
+from forecast_harness.contracts.metric import Metric
+from forecast_harness.contracts.model import Ensemble, Model
+from forecast_harness.errors import InputError, unknown
+from forecast_harness.registry.catalogue import Entry, Plugin, Registered, Registry
+from forecast_harness.registry.sources import Sources, collect, importable
+
+_KINDS: dict[str, tuple[type, ...]] = {
+    "dataset": (Dataset,),
+    "model": (Model, Ensemble),
+    "metric": (Metric,),
+}
+_HOOKS = {f"harness_{kind}s": types for kind, types in _KINDS.items()}
+
+
+def load_registry(files: Iterable[Path | Sources] = (), objects: Iterable[Registered] = ()) -> Registry:
+    """Every installed plugin and these. A file that fails to load, or a name used twice, is an error."""
+    plugins = discover(files, objects)
+    for plugin in plugins:
+        if plugin.error and not plugin.module:
+            raise InputError(f"The plugin {plugin.distribution} failed to load: {plugin.error}")
+    tables: dict[str, dict[str, Entry[Any]]] = {kind: {} for kind in _KINDS}
+    for plugin in plugins:
+        for item in plugin.provides:
+            kind = kind_of(item)
+            if item.name in tables[kind]:
+                raise InputError(
+                    f"The {kind} '{item.name}' is registered twice, by "
+                    f"{tables[kind][item.name].plugin.distribution} and by {plugin.distribution}. "
+                    "Rename it in one of them, or uninstall one."
+                )
+            tables[kind][item.name] = Entry(item, plugin)
+    return Registry(plugins, tables["dataset"], tables["model"], tables["metric"])
+
+
+def discover(files: Iterable[Path | Sources] = (), objects: Iterable[Registered] = ()) -> tuple[Plugin, ...]:
+    """Each plugin, with what it provides or else its error."""
+    plugins = []
+    for entry in sorted(entry_points(group=hooks.PROJECT), key=lambda entry: entry.value):
+        owner = (entry.dist.name, entry.dist.version) if entry.dist else (entry.module, "")
+        plugins.append(_attempt(Plugin(entry.name, *owner, entry.module), partial(_from_module, entry.load)))
+    seen = set()
+    for file in files:
+        path = file.resolve() if isinstance(file, Path) else Path(next(iter(file.values())).path)
+        if path not in seen:
+            seen.add(path)
+            source = path if isinstance(file, Path) else file
+            plugins.append(_attempt(Plugin(path.stem, path.name), partial(_from_file, source)))
+    known = {id(item) for plugin in plugins for item in plugin.provides}
+    for item in objects:
+        kind_of(item)
+        if id(item) not in known:
+            known.add(id(item))
+            plugins.append(Plugin(item.name, "the calling program", provides=(item,)))
+    return tuple(plugins)
+
+
+def kind_of(item: object) -> str:
+    """ "dataset", "model" or "metric"."""
+    for kind, types in _KINDS.items():
+        if isinstance(item, types):
+            return kind
+    raise InputError(f"A plugin object is a Dataset, Model or Metric, not {type(item).__name__}.")
+
+
+def _attempt(plugin: Plugin, load: Callable[[Plugin], Plugin]) -> Plugin:
+    try:
+        return load(plugin)
+    except InputError as error:
+        return replace(plugin, error=str(error))
+    except (Exception, SystemExit) as error:
+        ours = ("<frozen", str(Path(__file__).parent.parent), str(Path(pluggy.__file__).parent))
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(ours)]
+        shown = frames and not isinstance(error, SyntaxError)
+        place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if shown else ""
+        return replace(plugin, error=f"{type(error).__name__}: {error}{place}")
+
+
+def _from_file(file: Path | Sources, plugin: Plugin) -> Plugin:
+    if isinstance(file, Path) and not file.is_file():
+        raise InputError(f"there is no file {file}. Check the path.")
+    sources = collect(file) if isinstance(file, Path) else file
+    with importable(sources):
+        return _from_module(partial(import_module, next(iter(sources))), replace(plugin, sources=sources))
+
+
+def _from_module(load: Callable[[], Any], plugin: Plugin) -> Plugin:
+    module = load()
+    manager = pluggy.PluginManager(hooks.PROJECT)
+    manager.add_hookspecs(hooks)
+    manager.register(module, plugin.name)
+    implemented = [caller.name for caller in manager.get_hookcallers(module) or ()]
+    for name in implemented:
+        if name not in _HOOKS:
+            raise unknown("hook", name, _HOOKS)
+    for name in dir(module):
+        if name.startswith("harness_") and name not in implemented and callable(getattr(module, name)):
+            raise InputError(f"{name} is not marked as a hook. Put @forecast_harness.hookimpl above it.")
+    if not implemented:
+        raise InputError(f"it has no hook. Define one of {', '.join(_HOOKS)}, marked with @hookimpl.")
+    provides = [item for name in implemented for item in _called(name, getattr(manager.hook, name)())]
+    return replace(plugin, provides=tuple(provides))
+
+
+def _called(hook: str, answers: Sequence[Any]) -> list[Registered]:
+    types = _HOOKS[hook]
+    if answers and isinstance(answers[0], Iterable):
+        items = list(answers[0])
+        if all(isinstance(item, types) for item in items):
+            return items
+    raise InputError(f"{hook} must return a list of forecast_harness.{types[0].__name__} objects.")

@@ -1,0 +1,1 @@
+"""Suite files: their keys, and the tasks and studies that they stand for."""
