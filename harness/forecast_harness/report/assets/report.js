@@ -1,0 +1,119 @@
+// Draws each chart when it comes into view, and again when the reader makes a choice.
+"use strict";
+const { charts, arrays } = JSON.parse(document.getElementById("charts").textContent);
+
+const AXIS = {
+  automargin: true, gridcolor: "#edf0f3", linecolor: "#c5ccd3", zeroline: false, ticklabelstandoff: 4,
+  exponentformat: "none", separatethousands: true, title: { standoff: 10, font: { size: 12 } },
+};
+const TEMPLATE = {
+  layout: {
+    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#45505b" },
+    margin: { l: 10, r: 10, t: 10, b: 10 },
+    xaxis: { ...AXIS, showline: true },
+    yaxis: AXIS,
+    showlegend: false,
+    legend: { font: { size: 11 } },
+    hovermode: "closest",
+    hoverlabel: { bgcolor: "#fff", bordercolor: "#c5ccd3", font: { color: "#1f2933" }, namelength: -1 },
+  },
+};
+
+function unpack(array) {
+  const bytes = Uint8Array.from(atob(array.data), (character) => character.charCodeAt(0));
+  const values = new (array.kind === "f4" ? Float32Array : Float64Array)(bytes.buffer);
+  // As text, since plotly would move numbers into the reader's time zone.
+  return array.kind === "time" ? Array.from(values, (ms) => new Date(ms).toISOString().slice(0, -1)) : values;
+}
+
+// A part of a chart, with every "$" key replaced by what it stands for under the reader's choices.
+function resolve(node, chosen) {
+  if (Array.isArray(node)) return node.map((item) => resolve(item, chosen));
+  if (node === null || typeof node !== "object") return node;
+  if ("$pick" in node) return resolve(node.of[chosen(node.$pick)], chosen);
+  if ("$array" in node) {
+    const array = arrays[node.$array];
+    const length = array.shape.at(-1);
+    const start = length * node.by.reduce((row, name, axis) => row * array.shape[axis] + chosen(name), 0);
+    return (array.values ??= unpack(array)).slice(start, start + length);
+  }
+  const { $span, $band, ...rest } = Object.fromEntries(
+    Object.entries(node).map(([key, value]) => [key, resolve(value, chosen)]),
+  );
+  if ($span) {
+    const sorted = $span.filter(Number.isFinite).sort();
+    return [sorted[0], sorted.at(-1)];
+  }
+  return $band ? { ...rest, ...outline(...$band) } : rest;
+}
+
+// One closed shape for each unbroken stretch of a band: plotly's own fill would bridge the gaps.
+function outline(x, low, high) {
+  const shape = { x: [], y: [] };
+  for (let start = 0, end = 0; start < x.length; start = ++end) {
+    while (Number.isFinite(low[end]) && Number.isFinite(high[end])) end++;
+    if (end === start) continue;
+    for (let i = start; i < end; i++) shape.x.push(x[i]), shape.y.push(high[i]);
+    for (let i = end - 1; i >= start; i--) shape.x.push(x[i]), shape.y.push(low[i]);
+    shape.x.push(null), shape.y.push(null);
+  }
+  return shape;
+}
+
+function choicesOf(element) {
+  const block = element.closest(".block");
+  return (name) => block.querySelector(`select[name="${name}"]`)?.selectedIndex ?? 0;
+}
+
+function draw(element) {
+  const chosen = choicesOf(element);
+  const { data, layout, zoom } = resolve(charts[element.dataset.chart], chosen);
+  if (data.length) delete element.dataset.empty;
+  else element.dataset.empty = layout.meta ?? "Nothing to show.";
+  // The zoom outlasts a change of model, so that models can be compared on one event.
+  const uirevision = `${chosen("series")} ${chosen("target")}`;
+  const dragmode = zoom && matchMedia("(pointer: coarse)").matches ? false : zoom && "zoom";
+  const modeBarButtons = [["zoom2d", "pan2d", "resetScale2d", "toImage"]];
+  element.classList.add("drawn");
+  return Plotly.react(element, data, { ...layout, template: TEMPLATE, uirevision, dragmode }, {
+    displayModeBar: zoom && "hover", modeBarButtons, displaylogo: false, showTips: false,
+  });
+}
+
+const arrivals = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) if (isIntersecting && !target.matches(".drawn")) draw(target);
+}, { rootMargin: "300px" });
+const resizes = new ResizeObserver((entries) => {
+  for (const { target } of entries) if (target.matches(".drawn") && target.offsetWidth) Plotly.Plots.resize(target);
+});
+for (const element of document.querySelectorAll(".chart")) arrivals.observe(element), resizes.observe(element);
+
+document.addEventListener("change", ({ target }) => {
+  const block = target.closest(".block");
+  block.querySelectorAll(".drawn").forEach(draw);
+  for (const rows of block.querySelectorAll("[data-by]")) {
+    rows.hidden = Number(rows.dataset.option) !== choicesOf(rows)(rows.dataset.by);
+  }
+});
+
+function showTask(task) {
+  for (const block of document.querySelectorAll("[data-task]")) block.classList.toggle("other", block.dataset.task !== task);
+  for (const tab of document.querySelectorAll(".tabs button")) tab.setAttribute("aria-pressed", tab.value === task);
+}
+
+document.addEventListener("click", (event) => {
+  const tab = event.target.closest(".tabs button");
+  if (tab) {
+    // The sections above change height, which must not move the button from under the pointer.
+    const top = tab.getBoundingClientRect().top;
+    showTask(tab.value);
+    scrollBy(0, tab.getBoundingClientRect().top - top);
+  }
+  // Inside MLflow's frame, following a link to a section would load another page.
+  const link = event.target.closest('a[href^="#"]');
+  if (link) event.preventDefault(), document.querySelector(link.getAttribute("href")).scrollIntoView();
+});
+
+addEventListener("beforeprint", () => document.querySelectorAll(".chart:not(.drawn)").forEach(draw));
+document.body.classList.add("scripted");
+showTask("1");

@@ -1,0 +1,113 @@
+"""What the page is made of: blocks of plotly charts whose data follows the reader's choices."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Spec: TypeAlias = dict[str, Any]
+
+# plotly reads tags and entities in any text, and %{...} in hover templates.
+_PLOTLY_MARKUP = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "%": "&#37;"})
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """An array in a chart. It is stored once, however many charts hold it.
+
+    The reader's choices named in `by` select along its leading axes, which leaves one axis to draw.
+    """
+
+    array: ArrayLike | NDArray[Any]
+    by: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    traces: Sequence[Spec] | Spec
+    layout: Spec
+    caption: str = ""
+    size: Literal["full", "half", "third", "quarter"] = "half"
+    height: int = 280  # pixels
+    zoom: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows for each option of the choice named in `by`. The first `labels` columns are text."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Sequence[str]]]  # [option, row, column]
+    by: str
+    labels: int
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Block:
+    """One task's part of a section. The first option of each choice is shown first."""
+
+    charts: Sequence[Chart] = ()
+    choices: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    tables: Sequence[Table] = ()
+    notes: Sequence[str] = ()
+
+
+def pick(choice: str, options: Sequence[Any]) -> Spec:
+    """Any part of a chart, with an alternative for each option of a choice."""
+    return {"$pick": choice, "of": list(options)}
+
+
+def text(name: object) -> str:
+    """A user's word, which plotly then shows as it was written."""
+    return str(name).translate(_PLOTLY_MARKUP)
+
+
+def axis(title: str | Spec, **settings: Any) -> Spec:
+    return {"title": {"text": text(title) if isinstance(title, str) else title}, **settings}
+
+
+def rule(x: float | None = None, y: float | None = None) -> Spec:
+    """A reference line across the whole plot, at one x or one y."""
+    across = {"x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1}
+    along = {"y0": y, "y1": y, "xref": "paper", "x0": 0, "x1": 1}
+    line = {"color": "#8a939d", "width": 1}
+    return {"type": "line", "layer": "below", "line": line, **(along if x is None else across)}
+
+
+def to_json(charts: Sequence[Chart]) -> str:
+    """The charts and their arrays, as assets/report.js reads them. Safe inside a script element."""
+    arrays: list[Spec] = []
+    places: dict[int, int] = {}
+
+    def store(value: object) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if not isinstance(value, Values):
+            raise TypeError(f"A chart cannot hold a {type(value).__name__}")
+        if id(value.array) not in places:
+            places[id(value.array)] = len(arrays)
+            arrays.append(_packed(np.asarray(value.array)))
+        return {"$array": places[id(value.array)], "by": value.by}
+
+    specs = [{"data": chart.traces, "layout": chart.layout, "zoom": chart.zoom} for chart in charts]
+    encoded = json.dumps(specs, default=store, separators=(",", ":"), allow_nan=False)
+    return f'{{"charts":{encoded},"arrays":{json.dumps(arrays)}}}'.replace("<", "\\u003c")
+
+
+def _packed(array: NDArray[Any]) -> Spec:
+    """Times become milliseconds. Arrays keep their precision: pass float32 where size matters."""
+    if array.dtype.kind == "M":
+        kind, array = "time", array.astype("datetime64[ms]").astype("<f8")
+    else:
+        kind = "f4" if array.dtype == np.float32 else "f8"
+        array = array.astype("<" + kind, copy=False)
+    return {"kind": kind, "shape": array.shape, "data": base64.b64encode(array.tobytes()).decode()}

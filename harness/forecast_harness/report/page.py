@@ -1,0 +1,119 @@
+"""The report's pages, put together from an outcome."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from importlib.resources import files
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from forecast_harness.contracts.outcome import BASELINE, Outcome
+from forecast_harness.contracts.panel import Ints
+from forecast_harness.contracts.task import Task
+from forecast_harness.report import labels
+from forecast_harness.report.breakdown import breakdown_charts
+from forecast_harness.report.charts import Block, to_json
+from forecast_harness.report.data import data_block
+from forecast_harness.report.forecasts import forecast_block
+from forecast_harness.report.looks import Look, looks
+from forecast_harness.report.standings import Standings, standing_charts, standings
+from forecast_harness.report.trials import search_block
+from forecast_harness.verdict.words import in_words
+
+REPORT_NAME = "report.html"
+
+# Values in all tasks' charts, at 5.3 bytes each. With plotly.js at 4.7 MB, the file stays under 10 MB.
+_FORECAST_VALUES = 600_000
+_DATA_VALUES = 200_000
+
+
+@dataclass(frozen=True)
+class _TaskPage:
+    task: Task
+    verdict: str
+    standings: Standings
+    blocks: dict[str, Block]  # by section
+
+
+def render(outcome: Outcome) -> dict[str, str]:
+    """HTML by file name: the report, and a map for each task whose series have coordinates."""
+    leaderboard = _in_order(outcome.leaderboard)
+    styles = looks(leaderboard)
+    rows = outcome.forecasts.groupby(["task", "model"], observed=True).indices
+    tasks = [_task_page(outcome, task, leaderboard, rows, styles) for task in outcome.tasks.values()]
+
+    pages, maps = {}, {}
+    located = [page for page in tasks if np.isfinite(list(page.task.panel.coordinates.values())).any()]
+    for number, page in enumerate(located, 1):
+        from forecast_harness.report.sites import site_map  # folium is slow to import
+
+        name = maps[page.task.name] = "map.html" if number == 1 else f"map-{number}.html"
+        model = next(iter(page.blocks["forecasts"].choices.get("model", ())), BASELINE)
+        pages[name] = site_map(page.task, model, _of(outcome.breakdown, page.task))
+
+    charts = [chart for page in tasks for block in page.blocks.values() for chart in block.charts]
+    assets = files(__package__) / "assets"
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
+    report = environment.from_string((assets / "report.html").read_text("utf-8")).render(
+        run=outcome.provenance,
+        tasks=tasks,
+        maps=maps,
+        looks=styles,
+        labels=labels,
+        baseline=BASELINE,
+        chart_numbers={id(chart): number for number, chart in enumerate(charts)},
+        identity=id,
+        charts=to_json(charts),
+        style=(assets / "report.css").read_text("utf-8"),
+        script=(assets / "report.js").read_text("utf-8"),
+        plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
+    )
+    return {REPORT_NAME: report, **pages}
+
+
+def _in_order(leaderboard: pd.DataFrame) -> pd.DataFrame:
+    """Best first, with one spelling for a blank whether the frame was computed or read from a file."""
+    words = {column: leaderboard[column].astype(object).fillna("") for column in _WORDS}
+    flags = {column: leaderboard[column].isin([True]) for column in _FLAGS}
+    figures = {column: leaderboard[column].astype(float) for column in _FIGURES}
+    return leaderboard.assign(**words, **flags, **figures).sort_values("rank", kind="stable")
+
+
+_WORDS = ("architecture", "backend", "reason", "params")
+_FLAGS = ("recommended", "tied_with_best", "pretrained")
+_FIGURES = ("rank", "validation", "n", "spread", "skill", "skill_low", "skill_high", "trials", "seconds")
+
+
+def _of(frame: pd.DataFrame, task: Task) -> pd.DataFrame:
+    return frame[frame["task"] == task.name]
+
+
+def _task_page(
+    outcome: Outcome,
+    task: Task,
+    leaderboard: pd.DataFrame,
+    forecast_rows: dict[tuple[str, str], Ints],
+    styles: dict[str, Look],
+) -> _TaskPage:
+    board = _of(leaderboard, task)
+    models = list(board.sort_values("recommended", ascending=False, kind="stable").model)
+    ranked = set(board.model[board.status == "ok"])
+    rows = {m: forecast_rows[task.name, m] for m in models if m in ranked and (task.name, m) in forecast_rows}
+    share = len(outcome.tasks)
+    forecasts = Block(notes=["No model has forecasts for this task."])
+    if rows:
+        forecasts = forecast_block(task, outcome.forecasts, rows, styles, _FORECAST_VALUES // share)
+        errors = breakdown_charts(task, _of(outcome.breakdown, task), list(rows), styles)
+        forecasts = replace(forecasts, charts=[*forecasts.charts, *errors])
+    ideal = outcome.provenance.ideals[task.name]
+    blocks = {
+        "verdict": standing_charts(task, board, styles),
+        "forecasts": forecasts,
+        "search": search_block(
+            task, _of(outcome.trials, task), _of(outcome.curves, task), models, styles, ideal
+        ),
+        "data": data_block(task, _DATA_VALUES // share),
+    }
+    return _TaskPage(task, in_words(_of(outcome.leaderboard, task)), standings(task, board), blocks)

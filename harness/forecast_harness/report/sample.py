@@ -1,0 +1,60 @@
+"""Which series and targets of a large task the page holds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from forecast_harness.contracts.panel import Floats, Ints, Panel
+from forecast_harness.report import labels
+from forecast_harness.report.charts import Spec, pick, text
+
+MAX_SERIES = 100
+MAX_TARGETS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    panel: Panel
+    series: Ints  # index into panel.series
+    targets: Ints  # index into panel.target_names
+
+    @property
+    def choices(self) -> dict[str, list[str]]:
+        return {
+            "series": [self.panel.series[i] for i in self.series],
+            "target": [self.panel.target_names[i] for i in self.targets],
+        }
+
+    @property
+    def notes(self) -> list[str]:
+        sizes = (
+            (len(self.series), len(self.panel.series), "series"),
+            (len(self.targets), len(self.panel.target_names), "targets"),
+        )
+        return [
+            f"To keep the file small, the list of {noun} is a sample: {kept:,} of {total:,}, evenly spaced."
+            for kept, total, noun in sizes
+            if kept < total
+        ]
+
+    def values(self, times: slice) -> Floats:
+        """[series, target, time]"""
+        return self.panel.target[self.series, times][:, :, self.targets].transpose(0, 2, 1)
+
+    def title(self, prefix: str = "") -> Spec:
+        """The chosen target's name and unit."""
+        names = self.choices["target"]
+        return pick("target", [text(prefix + labels.quantity(self.panel, name)) for name in names])
+
+
+def evenly(total: int, most: int) -> Ints:
+    """Up to `most` of the positions 0 to `total` - 1, spread from the first to the last."""
+    return np.linspace(0, total - 1, min(total, max(most, 1))).round().astype(np.intp)
+
+
+def sample(panel: Panel, room: int) -> Sample:
+    """As many series as fit, given `room` for that many pairs of a series and a target."""
+    targets = evenly(len(panel.target_names), MAX_TARGETS)
+    return Sample(panel, evenly(len(panel.series), min(MAX_SERIES, room // len(targets))), targets)

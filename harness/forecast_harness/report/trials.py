@@ -1,0 +1,193 @@
+"""How one task's searches went: progress, the parameters that mattered, and the best trial's curves."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from forecast_harness.contracts.panel import Floats
+from forecast_harness.contracts.task import Task
+from forecast_harness.report import labels
+from forecast_harness.report.charts import Block, Chart, Spec, Values, axis, pick, rule, text
+from forecast_harness.report.looks import FAINT, Look
+from forecast_harness.search.importance import FEWEST_TRIALS, importance
+
+_PARAMETERS = {"units": "Units", "learning_rate": "Learning rate", "lags": "Lags", "batch_size": "Batch size"}
+
+
+def search_block(
+    task: Task,
+    trials: pd.DataFrame,
+    curves: pd.DataFrame,
+    models: list[str],
+    looks: Mapping[str, Look],
+    ideal: float,
+) -> Block:
+    """`models` is in the order to offer them."""
+    scored = trials[(trials.state != "failed") & np.isfinite(trials.validation.astype(float))]
+    studies = {str(m): study.sort_values("number") for m, study in scored.groupby("model", observed=True)}
+    learning = {str(model): curve for model, curve in curves.groupby("model", observed=True)}
+    offered = [m for m in models if m in studies and (len(studies[m]) > 1 or m in learning)]
+    if not offered:
+        return Block(notes=["No model was searched on this task."])
+    studies = {model: studies[model] for model in sorted(offered, key=lambda model: model not in learning)}
+
+    score = f"Validation {labels.score_name(task)}"
+    values = np.concatenate([study.validation.to_numpy(float) for study in studies.values()])
+    limits = _limits(values, ideal)
+    charts = [_progress(studies, looks, ideal, axis(score)), _importance(studies, looks, ideal)]
+    if learning.keys() & studies.keys():
+        charts += _curves({model: learning.get(model) for model in studies}, looks, score, ideal)
+    swept = [_sweep(name, studies, looks, axis(score, range=limits)) for name in _PARAMETERS]
+    charts += [chart for chart in swept if chart]
+
+    states = trials.state.value_counts()
+    notes = [
+        f"{labels.count(len(trials), 'trial')}: "
+        + ", ".join(
+            f"{states[state]:,} {state}" for state in ("complete", "pruned", "failed") if state in states
+        )
+        + "."
+    ]
+    if any(swept):
+        notes.append(
+            "In the charts of one parameter, hollow marks are pruned trials and grey ones other models'."
+        )
+        if beyond := int(((values < limits[0]) | (values > limits[1])).sum()):
+            notes.append(f"They leave out {labels.count(beyond, 'trial')} with a far worse score.")
+    return Block(charts, {"model": list(studies)}, notes=notes)
+
+
+def _limits(scores: Floats, ideal: float) -> list[float]:
+    """An axis range without the few trials that went astray, which would flatten the rest."""
+    error = np.abs(scores - ideal)
+    near = scores[error <= error.min() + 4 * (np.quantile(error, 0.75) - error.min())]
+    margin = 0.07 * (np.ptp(near) or abs(near[0]) or 1)
+    return [float(near.min() - margin), float(near.max() + margin)]
+
+
+def _progress(studies: Mapping[str, pd.DataFrame], looks: Mapping[str, Look], ideal: float, y: Spec) -> Chart:
+    traces = []
+    for model, study in studies.items():
+        scores = study.validation.to_numpy(float)
+        error = np.where(study.state == "complete", np.abs(scores - ideal), np.inf)
+        leader = np.maximum.accumulate(np.where(error == np.minimum.accumulate(error), range(len(error)), 0))
+        traces.append(
+            {
+                "x": Values(study.number.to_numpy(float) + 1),
+                "y": Values(np.where(np.isfinite(error[leader]), scores[leader], np.nan)),
+                "name": text(model),
+                "mode": "lines" if len(study) > 1 else "markers",
+                "marker": looks[model].marker(7),
+                "line": {**looks[model].line(), "shape": "hv"}
+                | {"width": pick("model", [3 if other == model else 1.3 for other in studies])},
+                "hovertemplate": "%{fullData.name}: %{y:,.4~r} after %{x}<extra></extra>",
+            }
+        )
+    most = max(int(study.number.max()) for study in studies.values()) + 1
+    return Chart(
+        "Best score so far",
+        traces,
+        {"xaxis": axis("Trials", **_whole(most)), "yaxis": y, "showlegend": True},
+        "A line that still improves at its end suggests that more trials would help.",
+        height=max(280, 20 * len(studies) + 70),
+    )
+
+
+def _whole(most: int) -> Spec:
+    """Axis settings that put no tick between whole numbers."""
+    return {"dtick": 1} if most <= 8 else {}
+
+
+def _importance(studies: Mapping[str, pd.DataFrame], looks: Mapping[str, Look], ideal: float) -> Chart:
+    bars = []
+    for model, study in studies.items():
+        shares = importance(study, ideal)
+        bar = {"type": "bar", "orientation": "h", "marker": {"color": looks[model].colour}, "width": 0.6}
+        names = {"y": [text(name) for name in shares], "hovertemplate": "%{y}: %{x:.0%}<extra></extra>"}
+        bars.append([{**bar, **names, "x": list(shares.values())}] if shares else [])
+    return Chart(
+        "Parameter importance",
+        pick("model", bars),
+        {
+            "xaxis": axis("Share of importance", tickformat=".0%"),
+            "yaxis": {"type": "category", "autorange": "reversed", "showgrid": False},
+            "meta": f"Importance needs at least {FEWEST_TRIALS} trials that differ.",
+        },
+        "How far each parameter sets the best trials apart (PED-ANOVA). It is rough with few trials.",
+        height=max(280, 20 * len(studies) + 70),
+    )
+
+
+def _sweep(
+    name: str, studies: Mapping[str, pd.DataFrame], looks: Mapping[str, Look], y: Spec
+) -> Chart | None:
+    column = f"param.{name}"
+    if column not in next(iter(studies.values())):
+        return None
+    tried = {
+        model: pd.to_numeric(study[column], errors="coerce").to_numpy(float)
+        for model, study in studies.items()
+    }
+    x = np.concatenate(list(tried.values()))
+    distinct = np.unique(x[np.isfinite(x)])
+    if len(distinct) < 2:
+        return None
+    points = {"mode": "markers", "hovertemplate": "%{x:,.3~r}: %{y:,.4~r}<extra></extra>"}
+    scores = np.concatenate([study.validation.to_numpy(float) for study in studies.values()])
+    others = {**points, "x": Values(x), "y": Values(scores), "marker": {"color": FAINT, "size": 5}}
+    own = []
+    for model, study in studies.items():
+        marker = looks[model].marker(8) | {"line": {"color": looks[model].colour, "width": 1.2}}
+        marker["color"] = [looks[model].colour if state == "complete" else "white" for state in study.state]
+        own.append({**points, "x": Values(tried[model]), "y": Values(study.validation), "marker": marker})
+    scale: Spec = {"tickformat": ",~r"}
+    if distinct[0] > 0 and distinct[-1] >= 4 * distinct[0]:
+        base = 10.0 if distinct[-1] < 1 else 2.0
+        low, high = np.log(distinct[[0, -1]]) / np.log(base)
+        powers = np.arange(np.floor(low), np.ceil(high) + 1, 1 + (high - low) // 5)
+        ticks = [
+            float(f * base**p) for p in powers for f in ((1, 3) if base == 10 and high - low < 2 else (1,))
+        ]
+        scale |= {"type": "log", "tickvals": ticks}
+    title = _PARAMETERS[name]
+    layout = {"xaxis": axis(title, **scale), "yaxis": y}
+    return Chart(
+        f"Score against {title.lower()}", [others, pick("model", own)], layout, size="quarter", height=240
+    )
+
+
+def _curves(
+    curves: Mapping[str, pd.DataFrame | None], looks: Mapping[str, Look], score: str, ideal: float
+) -> list[Chart]:
+    best: list[list[Spec]] = []
+    for curve in curves.values():
+        error = np.array([]) if curve is None else np.abs(curve.validation.to_numpy(float) - ideal)
+        known = curve is not None and np.isfinite(error).any()
+        best.append(
+            [rule(x=int(curve.epoch.iloc[np.nanargmin(error)]))] if curve is not None and known else []
+        )
+    ticks = pick("model", [1 if curve is not None and len(curve) <= 8 else None for curve in curves.values()])
+
+    def chart(title: str, column: str, name: str, caption: str) -> Chart:
+        line = {"mode": "lines+markers", "hovertemplate": "epoch %{x}: %{y:,.4~r}<extra></extra>"}
+        traces = [
+            []
+            if curve is None
+            else [
+                {**line, "x": Values(curve.epoch), "y": Values(curve[column].to_numpy(np.float32))}
+                | {"line": {"color": looks[model].colour, "width": 1.8}}
+                | {"marker": {**looks[model].marker(5), "maxdisplayed": 60}}
+            ]
+            for model, curve in curves.items()
+        ]
+        layout = {"xaxis": axis("Epoch", dtick=ticks), "yaxis": axis(name), "shapes": pick("model", best)}
+        layout |= {"meta": "This model does not train in epochs."}
+        return Chart(title, pick("model", traces), layout, caption, height=240)
+
+    return [
+        chart("Best trial: training", "training_loss", "Training loss", "On the model's own scale."),
+        chart("Best trial: validation", "validation", score, "The vertical line marks the best epoch."),
+    ]
