@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any, Literal, Protocol
 
 from forecast_harness import Device, Floats, Ints
+
 from forecast_harness_plugins.models.networks.blueprint import Blueprint, Shape
 
 
@@ -32,7 +33,9 @@ class Optimiser:
 class Network(Protocol):
     """A built network with its optimiser state."""
 
-    module: Any  # the `keras.Model` or `torch.nn.Module`
+    @property
+    def module(self) -> Any:
+        """The `keras.Model` or `torch.nn.Module`, holding the weights that `predict` now uses."""
 
     def place(self, rows: Floats) -> Any:
         """Put [row, feature] float32 on the device, for `train` and `predict`."""

@@ -1,8 +1,8 @@
 """The arithmetic around a training step that must be the same on both back ends."""
 
 import numpy as np
-
 from forecast_harness import Floats, InputError
+
 from forecast_harness_plugins.models.networks.blueprint import Shape
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-7

@@ -5,8 +5,8 @@ from dataclasses import replace
 from math import prod
 
 import numpy as np
-
 from forecast_harness import Floats
+
 from forecast_harness_plugins.models.networks.blueprint import Blueprint
 
 GATES = {"lstm": 4, "gru": 3}  # in the order input, forget, cell, output; and update, reset, candidate
@@ -81,7 +81,17 @@ def join(weights: Sequence[Floats]) -> Floats:
     return np.concatenate([np.ravel(weight) for weight in weights], dtype=np.float32)
 
 
-def split(vector: Floats, shapes: Sequence[tuple[int, ...]]) -> list[Floats]:
+def split(vector: Floats, blueprint: Blueprint) -> list[Floats]:
     """The inverse of `join`, as views."""
+    shapes = layout(blueprint).values()
     ends = np.cumsum([prod(shape) for shape in shapes])
     return [part.reshape(shape) for part, shape in zip(np.split(vector, ends[:-1]), shapes, strict=True)]
+
+
+def matrices(blueprint: Blueprint) -> dict[str, tuple[int, int]]:
+    """Each layer's weights as they lie in the vector: one matrix, with the bias as its last rows."""
+    shapes: dict[str, tuple[int, int]] = {}
+    for name, (*rows, columns) in layout(blueprint).items():
+        layer = name.partition(".")[0]
+        shapes[layer] = (shapes.get(layer, (0, 0))[0] + prod(rows), columns)
+    return shapes

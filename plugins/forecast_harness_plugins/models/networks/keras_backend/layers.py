@@ -5,13 +5,14 @@ from typing import Any
 import keras
 from keras import layers
 
-from forecast_harness_plugins.models.networks.blueprint import Blueprint, Shape
+from forecast_harness_plugins.models.networks.blueprint import Blueprint
 
 _CELLS = {"lstm": layers.LSTM, "gru": layers.GRU}
 
 
-def assemble(blueprint: Blueprint, shape: Shape) -> tuple[Any, list[Any]]:
+def assemble(blueprint: Blueprint) -> tuple[Any, list[Any]]:
     """The model, with its weights yet to be set, and its variables in the order of the shared layout."""
+    shape = blueprint.shape
     history = keras.Input((shape.lags, shape.features), name="history")
     future = keras.Input((shape.future,), name="future")
     static = keras.Input((len(shape.categories),), dtype="int32", name="static")

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-
 from forecast_harness import Device
+
 from forecast_harness_plugins.models.networks.backend import Network, Optimiser
 from forecast_harness_plugins.models.networks.blueprint import Blueprint, Shape
 from forecast_harness_plugins.models.networks.stepping import no_gpu
+from forecast_harness_plugins.models.networks.torch_backend.fast import FastNetwork
 from forecast_harness_plugins.models.networks.torch_backend.layers import Layers
 from forecast_harness_plugins.models.networks.torch_backend.plain import PlainNetwork
 from forecast_harness_plugins.models.networks.weights import initial_weights, simplified
@@ -26,4 +27,6 @@ def build(
         torch.manual_seed(seed)
         return PlainNetwork(design(), shape, optimiser, seed, where)
     blueprint = simplified(design)
+    if not on_gpu:
+        return FastNetwork(blueprint, optimiser, seed)
     return PlainNetwork(Layers(blueprint, initial_weights(blueprint, seed)), shape, optimiser, seed, where)
