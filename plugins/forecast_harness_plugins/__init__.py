@@ -1,1 +1,7 @@
-"""The built-in datasets, models and metrics, and the helpers that make more of them."""
+"""The built-in plugins, and the helpers that make a model of a regressor or a network of your own."""
+
+from forecast_harness_plugins.models.networks.blueprint import Shape
+from forecast_harness_plugins.models.networks.helpers import keras_model, torch_model
+from forecast_harness_plugins.models.regressors import sklearn_model
+
+__all__ = ["Shape", "keras_model", "sklearn_model", "torch_model"]

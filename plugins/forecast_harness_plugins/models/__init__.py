@@ -1,0 +1,13 @@
+"""The built-in models."""
+
+from forecast_harness import Ensemble, Model, hookimpl
+from forecast_harness_plugins.models.baselines import NAIVE, SEASONAL_NAIVE
+from forecast_harness_plugins.models.ensemble import ENSEMBLE
+from forecast_harness_plugins.models.networks.architectures import NETWORKS
+from forecast_harness_plugins.models.regressors import GRADIENT_BOOSTING
+from forecast_harness_plugins.models.ridge import RIDGE
+
+
+@hookimpl
+def harness_models() -> list[Model | Ensemble]:
+    return [NAIVE, SEASONAL_NAIVE, RIDGE, GRADIENT_BOOSTING, *NETWORKS, ENSEMBLE]

@@ -1,0 +1,174 @@
+"""Scale one numeric column. Values are [series, time], and no step's result depends on a later step."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from forecast_harness import Floats, Ints, forward_fill
+
+Method: TypeAlias = Literal["adaptive", "standard", "minmax"]
+
+_SAMPLE = 50_000  # values that settle a column's shape
+_ENOUGH = 20  # training values that earn a series its own centre and spread
+_SKEWED = 0.8
+_DRIFTING = 0.3  # share of the variance that lies between the fifths of the training period
+KNEE = 0.1
+
+
+@dataclass(frozen=True)
+class Power:
+    """A square root (0.5) or logarithm (0), mirrored for negative values and linear within `knee` of zero."""
+
+    exponent: float = 1.0
+    knee: float = 1.0
+
+    def apply(self, values: Floats) -> Floats:
+        if self.exponent == 1:
+            return values
+        size = np.abs(values) / self.knee
+        bent: Floats = np.copysign(2 * (np.sqrt(1 + size) - 1) if self.exponent else np.log1p(size), values)
+        return bent
+
+    def invert(self, bent: Floats) -> Floats:
+        if self.exponent == 1:
+            return bent
+        size = np.abs(bent)
+        values: Floats = np.copysign(size * (1 + size / 4) if self.exponent else np.expm1(size), bent)
+        return values * self.knee
+
+    def slope(self, bent: Floats) -> Floats:
+        """Own units for each transformed unit, up to a constant."""
+        return (
+            np.ones_like(bent)
+            if self.exponent == 1
+            else (1 + np.abs(self.invert(bent)) / self.knee) ** (1 - self.exponent)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    """A column in transformed units. Each array is [series, time]."""
+
+    value: Floats  # gaps hold the last value, and steps before the first hold the centre
+    centre: Floats
+    spread: Floats  # zero while a series has shown no variation
+
+    def relative(self, difference: Floats) -> Floats:
+        """A difference of values, in spreads."""
+        ratio: Floats = np.divide(difference, self.spread, np.zeros(difference.shape), where=self.spread > 0)
+        return ratio
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """`centres` and `spreads` have an entry for each training series, then one for all of them together.
+
+    A NaN spread marks a series that must be measured as it goes, against its own past.
+    """
+
+    power: Power
+    centres: tuple[float, ...]
+    spreads: tuple[float, ...]
+    window: int = 0  # if not 0 the column drifts, and its centre is the mean of this many latest steps
+
+    def apply(self, values: Floats, series: Ints, running: bool) -> Scaled:
+        """`series` indexes the training series, -1 being a new one. Without `running`, such a series takes
+        the scale of the whole panel."""
+        value = _filled(self.power.apply(values))
+        centre = np.asarray(self.centres)[series, None]
+        spread = np.asarray(self.spreads)[series, None]
+        new = np.isnan(spread[:, 0]) | (series < 0)
+        if self.window:
+            centre = _trailing_mean(value, self.window)
+        if running and new.any():
+            centre, spread = (np.broadcast_to(each, value.shape).copy() for each in (centre, spread))
+            centre[new] = _trailing_mean(value[new], self.window or value.shape[1])
+            deviation = _without_rounding(value[new] - centre[new], value[new])
+            spread[new] = np.sqrt(_trailing_mean(deviation**2, value.shape[1]))
+        centre = np.where(np.isnan(centre), self.centres[-1], centre)
+        spread = np.where(np.isnan(spread), 0.0 if running else self.spreads[-1], spread)
+        value = np.where(np.isnan(value), centre, value)
+        return Scaled(value, np.broadcast_to(centre, value.shape), np.broadcast_to(spread, value.shape))
+
+
+def fit_scaler(values: Floats, method: Method, window: int = 0, bend: bool = True) -> Scaler:
+    """Learn a scaler. With a `window`, a column that drifts is centred on its recent mean."""
+    seen = ~np.isnan(values)
+    entries = len(values) + 1
+    if not seen.any():
+        return Scaler(Power(), (0.0,) * entries, (0.0,) * entries)
+    if method != "adaptive":
+        flat = values[seen]
+        centre, spread = (flat.min(), np.ptp(flat)) if method == "minmax" else (flat.mean(), flat.std())
+        return Scaler(Power(), (float(centre),) * entries, (float(spread),) * entries)
+
+    some = values[:: -(-values.size // (20 * _SAMPLE))]
+    power = _choose_power(some) if bend else Power()
+    window = window if window and _drifts(power.apply(some)) else 0
+    bent = power.apply(values)
+    centres, overall = _mean(bent), float(_mean(bent.ravel()))
+    centre = _trailing_mean(_filled(bent), window) if window else centres[:, None]
+    squares = _without_rounding(bent - centre, bent) ** 2
+    spreads, counts = np.sqrt(_mean(squares)), seen.sum(axis=1)
+    own = counts >= min(_ENOUGH, counts.max())
+    whole = np.sqrt(_mean(_without_rounding(bent - overall, bent).ravel() ** 2))
+    scaler = Scaler(power, (*np.where(own, centres, overall).tolist(), overall), (), window)
+    return replace(scaler, spreads=(*np.where(own & (spreads > 0), spreads, np.nan).tolist(), float(whole)))
+
+
+def _filled(values: Floats) -> Floats:
+    return forward_fill(values[:, :, None])[:, :, 0]
+
+
+def _mean(values: Floats) -> Floats:
+    """Along the last axis, skipping gaps; NaN, with no warning, where there is nothing else."""
+    count = np.isfinite(values).sum(axis=-1)
+    mean: Floats = np.nansum(values, axis=-1) / np.where(count > 0, count, np.nan)
+    return mean
+
+
+def _without_rounding(deviation: Floats, values: Floats) -> Floats:
+    """A constant differs from its own mean by rounding, which scaling would blow up into a signal."""
+    return np.where(np.abs(deviation) < 1e-10 * np.abs(values), 0.0, deviation)
+
+
+def _trailing_mean(values: Floats, window: int) -> Floats:
+    total, count = np.nancumsum(values, axis=1), np.isfinite(values).cumsum(axis=1)
+    total[:, window:] = total[:, window:] - total[:, :-window]
+    count[:, window:] = count[:, window:] - count[:, :-window]
+    mean: Floats = total / np.where(count > 0, count, np.nan)
+    return mean
+
+
+def _standardised(values: Floats) -> Floats:
+    """Each series on its own scale, so that a mix of small and large ones does not pass for skew."""
+    deviation = values - _mean(values)[:, None]
+    spread = np.sqrt(_mean(deviation**2))[:, None]
+    return deviation / np.where(spread > 0, spread, np.nan)
+
+
+def _choose_power(values: Floats) -> Power:
+    """The mildest transform that removes the skew, if high values also move more than low ones."""
+    flat = values[~np.isnan(values)]
+    if not len(flat) or flat.min() < 0 or len(np.unique(flat[:: -(-len(flat) // _SAMPLE)])) < 5:
+        return Power()
+    level = _standardised(values)
+    height, move = (level[:, 1:] + level[:, :-1]).ravel(), np.abs(np.diff(level)).ravel()
+    if _mean(move[height > 0]) < 1.3 * _mean(move[height <= 0]):
+        return Power()
+    knee = KNEE * float(flat.mean())
+    for power in Power(), Power(0.5, knee):
+        if not _mean(_standardised(power.apply(values)).ravel() ** 3) > _SKEWED:
+            return power
+    return Power(0.0, knee)
+
+
+def _drifts(values: Floats) -> bool:
+    """Whether the level wanders so slowly that later values are likely to leave the training range."""
+    level = _standardised(values)
+    seen = ~np.isnan(level)
+    fifth = 5 * (seen.cumsum(axis=1) - 1) // np.maximum(seen.sum(axis=1, keepdims=True), 1)
+    group = (fifth + 5 * np.arange(len(values))[:, None])[seen]
+    between = np.bincount(group, level[seen]) ** 2 / np.maximum(np.bincount(group), 1)
+    return bool(between.sum() > _DRIFTING * len(group))

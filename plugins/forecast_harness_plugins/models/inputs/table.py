@@ -1,0 +1,80 @@
+"""Windows as rows of a table, for regressors. Long histories are summarised, so the width stays bounded."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from forecast_harness import Floats, Ints
+from forecast_harness_plugins.models.inputs.encoded import Encoded
+
+_CHUNK_CELLS = 2_000_000
+_READINGS = 8  # a block of lags is summarised by the mean of this many, evenly spaced
+
+
+@dataclass(frozen=True)
+class Table:
+    """A row is `shared`, which describes an origin, beside `stepwise`, which describes one step after it."""
+
+    lags: int
+    season: int
+    trees: bool  # fewer columns, each telling on its own: trees cannot add columns up
+
+    def shared(self, encoded: Encoded, at: Ints) -> Floats:
+        """[origin, column] float32."""
+        size = max(1, _CHUNK_CELLS // (1 + self.lags * encoded.changes + 16 * encoded.rows.shape[1]))
+        return np.concatenate([self._shared(encoded, at[i : i + size]) for i in range(0, len(at), size)])
+
+    def stepwise(self, encoded: Encoded, at: Ints, step: Ints) -> Floats:
+        """[origin, column] float32, for each origin's own step."""
+        later = encoded.ahead(at, step)
+        known = encoded.rows[:, encoded.first_known :]
+        time = later % encoded.length
+        columns = [known[later], encoded.phases[time] if self.trees else encoded.calendar[time]]
+        if self.lags:
+            columns.append(known[later] - known[later - 1])
+            readings = at + np.ceil(np.arange(1, 5)[:, None] / 4 * (later - at)).astype(int)
+            columns.append(known[readings].mean(axis=0))
+        if self.trees:
+            columns += [step[:, None], *self._seasonal(encoded, at, step)]
+        return np.concatenate(columns, axis=1, dtype=np.float32)
+
+    def _shared(self, encoded: Encoded, at: Ints) -> Floats:
+        rows, count = encoded.rows, encoded.changes
+        columns = [encoded.statics[at // encoded.length]]
+        if not self.lags:
+            return columns[0]
+        if count:
+            changes = rows[:, :count][encoded.behind(at, np.arange(self.lags))]
+            fall = changes.cumsum(axis=1)  # the last value less each earlier one
+            edges = _edges(self.lags, (7 if self.trees else 200) // count)
+            columns += [fall[:, start:end].mean(axis=1) for start, end in pairwise(edges)]
+            if self.trees:
+                columns += [changes[:, 1:3].reshape(len(at), -1), np.abs(changes).mean(axis=1)]
+        others = rows[:, count:]
+        blocks = max(2, (80 if self.trees else 400) // max(others.shape[1], 1))
+        for start, end in list(pairwise(_edges(self.lags, 2 if self.trees else 4)))[:blocks]:
+            back = np.arange(start, end, -(-(end - start) // _READINGS))
+            block = sum(others[index] for index in encoded.behind(at, back).T) / len(back)
+            columns.append(others[at] - block if self.trees and start else block)
+        return np.concatenate(columns, axis=1, dtype=np.float32)
+
+    def _seasonal(self, encoded: Encoded, at: Ints, step: Ints) -> list[Floats]:
+        """How the targets stood and moved at the step's point in earlier cycles that the lags reach."""
+        columns: list[Floats] = []
+        level, first = encoded.anchor, at - at % encoded.length
+        unit = np.where(encoded.unit[at] > 0, encoded.unit[at], np.inf)
+        for period in (self.season * count for count in (1, 2, 7)):
+            if encoded.changes and 1 < period <= self.lags:
+                back = -(-step // period) * period
+                then, before = (level[np.maximum(row - back, first)] for row in (at + step, at))
+                columns += [(then - level[at]) / unit, (then - before) / unit]
+        return columns
+
+
+def _edges(lags: int, singles: int) -> list[int]:
+    """Boundaries of blocks of lags: one lag each at first, and then doubling."""
+    edges = list(range(min(lags, max(singles, 1)) + 1))
+    while edges[-1] < lags:
+        edges.append(min(2 * edges[-1], lags))
+    return edges

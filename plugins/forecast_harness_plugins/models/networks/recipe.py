@@ -1,0 +1,52 @@
+"""How a network is trained: the space that all networks share, and what its parameters mean."""
+
+import numpy as np
+
+from forecast_harness import Choice, Fixed, Float, Floats, Int, Lags, Space, Training
+from forecast_harness_plugins.models.inputs.encoder import Style
+from forecast_harness_plugins.models.networks.backend import Optimiser
+
+SPACE: Space = {
+    "units": Int(16, 64, default=32, log=True),
+    "learning_rate": Float(1e-3, 2e-2, default=5e-3, log=True),
+    "lags": Lags(),
+    "batch_size": Choice([64, 128, 256], default=128),
+    "recipe": Fixed("tuned", allowed=("tuned", "plain", "plain-standardised")),
+    "loss": Fixed("auto", allowed=("auto", "squared", "absolute", "huber")),
+    "shuffle": Fixed(True, allowed=(True, False)),
+}
+X = {"wd": 0.0, "avg": 1.0, "clip": 1.0, "sq": "huber", "cos": True}
+
+
+def style(training: Training) -> Style:
+    history, recipe = (
+        training.problem.target_history and training.params["lags"] > 0,
+        training.params["recipe"],
+    )
+    if recipe == "tuned":
+        return Style(history)
+    return Style(history, adaptive=False, target_scaling="minmax" if recipe == "plain" else "standard")
+
+
+def optimiser(training: Training, windows: int) -> Optimiser:
+    """`windows` is the number in an epoch."""
+    params = training.params
+    batch_size, loss = min(params["batch_size"], windows), params["loss"]
+    if params["recipe"] != "tuned":
+        return Optimiser(batch_size, training.problem.loss if loss == "auto" else loss)
+    if loss == "auto":
+        loss = X["sq"] if training.problem.loss == "squared" else "absolute"
+    steps = X["avg"] * windows / batch_size
+    return Optimiser(
+        batch_size, loss, clip=X["clip"], weight_decay=X["wd"], average=max(0, 1 - 1 / steps) if steps else 0
+    )
+
+
+def rates(training: Training, epoch: int, batches: int) -> Floats:
+    """[batch] learning rates for one epoch."""
+    peak = training.params["learning_rate"]
+    if training.params["recipe"] != "tuned" or not X["cos"]:
+        return np.full(batches, peak, np.float32)
+    done = (epoch + np.arange(batches) / batches) / max(training.max_epochs, training.epochs)
+    schedule: Floats = (peak * (1 + np.cos(np.pi * done)) / 2).astype(np.float32)
+    return schedule

@@ -1,0 +1,180 @@
+"""Any scikit-learn regressor as a model, and gradient boosting made that way."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from forecast_harness import Fixed, Float, Floats, Int, Ints, Lags, Model, Origins, Params, Space, Training
+from forecast_harness_plugins.models.inputs.codec import Codec
+from forecast_harness_plugins.models.inputs.encoded import Encoded
+from forecast_harness_plugins.models.inputs.encoder import Style
+from forecast_harness_plugins.models.inputs.examples import prepare
+from forecast_harness_plugins.models.inputs.table import Table
+
+_MAX_CELLS = 10_000_000  # of one estimator's table
+_TREE_FITS = 3
+_CHUNK = 8192
+
+
+class Regressor(Protocol):
+    """The part of scikit-learn's interface that is needed."""
+
+    def fit(self, X: Any, y: Any, /) -> Any: ...
+
+    def predict(self, X: Any, /) -> Any: ...
+
+
+Factory: TypeAlias = Callable[[Params], Regressor]
+
+
+def sklearn_model(
+    name: str,
+    estimator: Regressor | Factory,
+    space: Space | None = None,
+    *,
+    trees: bool = False,
+    **details: Any,
+) -> Model:
+    """Make a model of a regressor, or of a function from a trial's parameters to one.
+
+    A regressor is cloned, and given the parameters of `space` by `set_params`. A function also finds `loss`
+    among its parameters: "squared" or "absolute", whichever suits the task's metric. `lags` and `max_rows`
+    are added to the space. One copy is fitted for each target and step; with `trees`, the table is narrower
+    and neighbouring steps share a copy. `details` are further fields of `Model`.
+    """
+    whole: Space = {"lags": Lags(), "max_rows": Fixed(40_000), **(space or {})}
+    details.setdefault("requires", ("scikit-learn", "skops"))
+    return Model(name, partial(_fit, estimator, trees), _load, whole, **details)
+
+
+@dataclass(frozen=True, eq=False)
+class _Regressors:
+    codec: Codec
+    table: Table
+    edges: list[int]  # group i forecasts the steps after edges[i], up to edges[i + 1]
+    estimators: list[list[Regressor | None]]  # [group][target]; None where there was nothing to learn from
+
+    def predict(self, origins: Origins) -> Floats:
+        encoded, at = self.codec.encoder.locate(origins)
+        output = np.zeros((len(at), *self.codec.step_scale.shape))
+        for start in range(0, len(at), _CHUNK):
+            part = slice(start, start + _CHUNK)
+            shared = self.table.shared(encoded, at[part])
+            for (low, high), group in zip(pairwise(self.edges), self.estimators, strict=True):
+                for step in range(low, high):
+                    rows = _rows(self.table, encoded, shared, at[part], np.full(len(shared), step + 1))
+                    for target, estimator in enumerate(group):
+                        if estimator is not None:
+                            output[part, step, target] = np.ravel(estimator.predict(rows))
+        return self.codec.forecast(origins, encoded, at, output)
+
+    def save(self, folder: Path) -> None:
+        import skops.io
+
+        self.codec.save(folder, {"table": asdict(self.table), "edges": self.edges})
+        skops.io.dump(self.estimators, folder / "estimators.skops")
+
+
+def _rows(table: Table, encoded: Encoded, shared: Floats, at: Ints, step: Ints) -> Floats:
+    rows = np.concatenate([shared, table.stepwise(encoded, at, step)], axis=1)
+    return rows if rows.shape[1] else np.zeros((len(at), 1), np.float32)
+
+
+def _fit(estimator: Regressor | Factory, trees: bool, training: Training) -> _Regressors:
+    from sklearn.utils.validation import has_fit_parameter
+
+    problem, params, rng = training.problem, training.params, np.random.default_rng(training.seed)
+    examples = prepare(training, Style(history=problem.target_history and params["lags"] > 0))
+    encoded, table = examples.encoded, Table(params["lags"], problem.season, trees)
+    probe = examples.origins[:1]
+    width = _rows(table, encoded, table.shared(encoded, probe), probe, np.array([1])).shape[1]
+    edges = _group_steps(problem.horizon, _TREE_FITS if trees else problem.horizon)
+    limit = max(1, min(params["max_rows"], _MAX_CELLS // max(width, examples.step_scale.size)))
+    at = examples.sample(limit, rng)
+    shared, (answer, weight) = table.shared(encoded, at), examples.answers(at)
+    if trees:
+        limit = max(limit // (len(edges) - 1), 1)
+
+    def fit_one(low: int, high: int, target: int) -> Regressor | None:
+        origin, step = np.nonzero(weight[:, low:high, target])
+        if len(origin) < 2:
+            return None
+        kept = np.sort(rng.permutation(len(origin))[:limit])
+        origin, step = origin[kept], step[kept] + low
+        fresh = _fresh(estimator, training)
+        weights = weight[origin, step, target]
+        weighted = np.ptp(weights) > 0 and has_fit_parameter(fresh, "sample_weight")
+        rows = _rows(table, encoded, shared[origin], at[origin], step + 1)
+        fresh.fit(rows, answer[origin, step, target], **({"sample_weight": weights} if weighted else {}))
+        return fresh
+
+    estimators = [[fit_one(*span, target) for target in range(answer.shape[2])] for span in pairwise(edges)]
+    return _Regressors(Codec(examples.encoder, examples.step_scale), table, edges, estimators)
+
+
+def _group_steps(horizon: int, groups: int) -> list[int]:
+    """Edges of groups that widen with the step, as forecasts further ahead differ less from each other."""
+    if horizon <= groups:
+        return list(range(horizon + 1))
+    return sorted({0, *(round(horizon ** (group / groups) / 2) for group in range(1, groups)), horizon})
+
+
+def _fresh(estimator: Any, training: Training) -> Any:
+    """An unfitted regressor with the trial's parameters, and its seed wherever none was given."""
+    from sklearn.base import clone
+
+    params = dict(training.params)
+    if hasattr(estimator, "fit") and not isinstance(estimator, type):
+        del params["lags"], params["max_rows"]
+        fresh = clone(estimator).set_params(**params)
+    else:
+        fresh = estimator({"loss": training.problem.loss, **params})
+    unset = [
+        key for key, value in fresh.get_params().items() if key.endswith("random_state") and value is None
+    ]
+    return fresh.set_params(**dict.fromkeys(unset, training.seed % 2**32))
+
+
+def _load(folder: Path) -> _Regressors:
+    import skops.io
+
+    codec, settings = Codec.load(folder)
+    path = folder / "estimators.skops"
+    estimators = skops.io.load(path, trusted=skops.io.get_untrusted_types(file=path))
+    return _Regressors(codec, Table(**settings["table"]), settings["edges"], estimators)
+
+
+def _boosting(params: Params) -> Regressor:
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    regressor: Regressor = HistGradientBoostingRegressor(
+        loss=f"{params['loss']}_error",
+        learning_rate=params["shrinkage"],
+        max_iter=params["trees"],
+        max_leaf_nodes=params["leaves"],
+        min_samples_leaf=params["leaf_size"],
+        max_features=0.3,
+        max_bins=63,
+        early_stopping=False,
+    )
+    return regressor
+
+
+GRADIENT_BOOSTING = sklearn_model(
+    "gradient-boosting",
+    _boosting,
+    {
+        "shrinkage": Float(0.02, 0.2, default=0.06, log=True),
+        "leaves": Int(4, 32, default=16, log=True),
+        "leaf_size": Int(5, 100, default=20, log=True),
+        "trees": Fixed(150),
+    },
+    trees=True,
+    description="scikit-learn's histogram gradient boosting on the change from the last value.",
+    default=True,
+)
