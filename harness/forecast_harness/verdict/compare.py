@@ -16,6 +16,9 @@ from forecast_harness.verdict.resample import Resamples, contrast, resample
 
 CONFIDENCE = 0.95
 _ROUNDING = 1e-6  # a smaller contrast is float32 arithmetic, however steady it is
+# With blocks as long as the dependence calls for, the share of variance lost at their edges falls as
+# 1 / sqrt(blocks). The factor is set by simulation, since a short period understates its own dependence.
+_EDGE_LOSS = 1.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +87,11 @@ def _bounds(error: Floats, resamples: Resamples | None) -> tuple[Floats, Floats,
 
 
 def _for_few_blocks(critical: float, blocks: float) -> float:
-    """Widen a critical value as Student's t widens the normal's: a spread from few blocks is itself noisy."""
+    """Widen a critical value for a spread that was estimated from few blocks, and so is noisy and too small.
+
+    Student's t answers the noise. The shortfall is the dependence that is cut at the blocks' edges.
+    """
     from scipy.special import ndtr, stdtrit
 
-    widened = -stdtrit(1.5 * (blocks - 1), ndtr(-critical))  # overlapping blocks count half as much again
-    return float(widened * np.sqrt(blocks / (blocks - 1)))
+    widened = -stdtrit(blocks - 1, ndtr(-critical))
+    return float(widened * np.sqrt(blocks / (blocks - 1) * (1 + _EDGE_LOSS / np.sqrt(blocks))))

@@ -19,7 +19,7 @@ _FEWEST_BLOCKS = 4
 _BLOCK_STRETCH = 1.5  # arch's length is the best for estimating a variance; a test needs less bias than that
 
 # Time is resampled in at most this many runs of steps, which bounds the work on a long series.
-_RUNS, _DRAWS = 400, 2000
+_RUNS, _DRAWS = 400, 1000
 _RUNS_IF_COSTLY, _DRAWS_IF_COSTLY = 128, 500
 _MANY_SERIES = 100
 _POINT_BUDGET, _CALL_BUDGET = 600_000, 400  # for one draw of all models, when the metric must be called
