@@ -1,0 +1,151 @@
+"""A table before any cell is interpreted, and how its columns are found by name."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from forecast_harness.errors import InputError, unknown
+from forecast_harness.reading import limits
+
+Mask: TypeAlias = NDArray[np.bool_]
+
+_PADDING = ' \t\n\0"\xa0\u200b\u3000\ufeff'
+_BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NaT", "null", "NULL", "<NA>"]
+_SAMPLE = 500
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Each column holds trimmed text, numbers or datetimes. The index is the line or row number."""
+
+    frame: pd.DataFrame
+    origin: str  # what a message calls the table
+    row_word: str = "row"
+    units: Mapping[str, str] = field(default_factory=dict)
+    delimiter: str | None = None
+    sheet: str | None = None  # set where there were several to choose from
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def at(self, position: int | np.integer[Any]) -> str:
+        return f"{self.row_word} {self.frame.index[position]}"
+
+    def where(self, keep: Mask) -> "Cells":
+        return self if keep.all() else replace(self, frame=self.frame[keep])
+
+    def find(self, name: str) -> str | None:
+        """The column of this name, whatever its letter case and spacing."""
+        if name in self.frame:
+            return name
+        matches = [column for column in self.frame if fold(column) == fold(name)]
+        return matches[0] if len(matches) == 1 else None
+
+    def columns(self, names: Iterable[str], role: str) -> tuple[str, ...]:
+        found = {name: self.find(name) for name in names}
+        for name, column in found.items():
+            if column is None:
+                raise InputError(f"{self.origin}: {unknown(f'{role} column', name, self.frame)}")
+        return tuple(dict.fromkeys(column for column in found.values() if column))
+
+
+def fold(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def words(name: str) -> str:
+    """A column's name as plain words, less any unit: "StationID (WMO)" gives "station id"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"(?<=.)[(\[].*?[)\]]", "", name))
+    return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
+
+
+def listing(names: Iterable[object], most: int = 6) -> str:
+    """Names for a sentence, quoted and cut short."""
+    quoted = [repr(str(name)[:60]) for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
+
+
+def counted(count: int | np.integer[Any], noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def is_text(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.StringDtype)
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """The cells as they would be written, whole numbers without a decimal point."""
+    if is_text(column):
+        return column
+    codes, values = pd.factorize(column)
+    return spread(pd.Series(values).astype("str").str.removesuffix(".0"), codes).set_axis(column.index)
+
+
+def spread(values: pd.Series, codes: NDArray[Any]) -> pd.Series:
+    """A value for each row from one for each distinct cell, as `pd.factorize` numbers them."""
+    return pd.Series(values.array.take(codes, allow_fill=True))
+
+
+def sample(column: pd.Series) -> pd.Series:
+    """Filled cells from all along the column, enough to tell what it holds."""
+    few = column.iloc[:: max(1, len(column) // _SAMPLE) | 1].dropna()
+    return few if len(few) > _SAMPLE // 10 else column.dropna().iloc[:_SAMPLE]
+
+
+def trimmed(text: pd.Series) -> pd.Series:
+    text = text.str.strip(_PADDING)
+    blank = text.isin(_BLANKS)
+    return text.mask(blank) if blank.any() else text
+
+
+def distinct_names(names: Sequence[object]) -> list[str]:
+    """Tidy column names: a blank one is named by its position, and repeats are numbered."""
+    tidy = [" ".join(unicodedata.normalize("NFC", str(name)).strip(_PADDING).split()) for name in names]
+    tidy = [name or f"column{position}" for position, name in enumerate(tidy, 1)]
+    totals, seen = Counter(tidy), Counter[str]()
+    for position, name in enumerate(tidy):
+        if totals[name] > 1:
+            seen[name] += 1
+            tidy[position] = f"{name} ({seen[name]})"
+    return tidy
+
+
+def from_frame(frame: pd.DataFrame, origin: str) -> Cells:
+    """The cells of a typed table. An index that has a name, or holds more than row numbers, is a column."""
+    limits.check(len(frame), limits.ROWS, "rows", origin)
+    limits.check(frame.shape[1], limits.COLUMNS, "columns", origin)
+    names = [" ".join(map(str, name)) if isinstance(name, tuple) else name for name in frame.columns]
+    columns = [column for _, column in frame.items()]
+    for level in reversed(range(frame.index.nlevels)):
+        index = frame.index.get_level_values(level)
+        if index.name is None and (index.dtype.kind not in "iuf" or frame.index.nlevels > 1):
+            dated = index.inferred_type in ("datetime64", "datetime", "date", "period")
+            index = index.rename("time" if dated and "time" not in names else f"index{level or ''}")
+        if index.name is not None and index.name not in names:
+            names.insert(0, index.name)
+            columns.insert(0, index.to_series())
+    rows = pd.RangeIndex(1, len(frame) + 1)
+    plain = [_plain(column.set_axis(rows)) for column in columns]
+    return Cells(pd.DataFrame(dict(zip(distinct_names(names), plain, strict=True)), copy=False), origin)
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        categories = _plain(pd.Series(column.cat.categories))
+        return spread(categories, column.cat.codes.to_numpy()).set_axis(column.index)
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    if isinstance(column.dtype, pd.DatetimeTZDtype):
+        return column
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iufMm":
+        return column
+    if column.dtype.kind in "iufb":
+        return column.astype(float)
+    return trimmed(column.astype("str"))

@@ -1,0 +1,115 @@
+"""Splits delimited text into rows and columns."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import charset_normalizer
+import clevercsv
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from forecast_harness.errors import InputError
+from forecast_harness.reading import limits
+from forecast_harness.reading.layout import setting
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # guesses among more of them garble ° and ³
+_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
+_HEAD = 1 << 20  # characters searched for the header
+_HEAD_ROWS = 200
+
+
+def decode(raw: bytes, encoding: str | None, origin: str) -> str:
+    choices = [encoding] if encoding else _ENCODINGS
+    match = charset_normalizer.from_bytes(raw, cp_isolation=choices, threshold=1.0).best()
+    if match is None:
+        raise InputError(
+            f"{origin} is not a workbook, a Parquet file or text in {' or '.join(choices)}. "
+            f"Save it as UTF-8, or name its encoding, as in {setting('encoding', 'shift_jis')}."
+        )
+    return str(match).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def choose_delimiter(text: str, given: str | None) -> str:
+    """The character between cells. A space stands for any run of blanks."""
+    if given:
+        delimiter = _DELIMITERS.get(given, given)
+        if len(delimiter.encode()) != 1 or delimiter in '"\n':
+            raise InputError(f"The delimiter {given!r} is not one ASCII character. Use one, or 'tab'.")
+        return delimiter
+    lines = [line for line in text[:_HEAD].split("\n") if line.strip() and not line.startswith("#")]
+    excerpt = "\n".join(lines[:_HEAD_ROWS][-40:])[:20_000]
+    dialect = clevercsv.Detector().detect(excerpt, delimiters=[",", ";", "\t", "|"])
+    return str(dialect and dialect.delimiter or " ")
+
+
+def single_spaced(text: str) -> str:
+    """Columns aligned with blanks, rewritten with one space between them."""
+    return "\n".join(" ".join(line.split()) for line in text.split("\n"))
+
+
+def head(text: str, delimiter: str) -> tuple[list[list[str]], list[int]]:
+    """The first rows, and the number of lines before each and after the last."""
+    lines = (line.replace('"', "") if line.startswith("#") else line for line in io.StringIO(text[:_HEAD]))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    rows, starts, filled = [], [0], 0
+    for row in reader:
+        rows.append([cell.strip() for cell in row] or [""])
+        starts.append(reader.line_num)
+        filled += any(rows[-1]) and not rows[-1][0].startswith("#")
+        if filled == _HEAD_ROWS:
+            break
+    return rows, starts
+
+
+def body(text: str, delimiter: str, skip: int, rows: Sequence[Sequence[str]], origin: str) -> pd.DataFrame:
+    """The cells under the first `skip` lines, by line number. `rows` are the first of them."""
+    widths = Counter(len(row) for row in rows if any(row) and not row[0].startswith("#"))
+    width = widths.most_common(1)[0][0] if widths else 1
+    limits.check(width, limits.COLUMNS, "columns", origin)
+    content = "".join(text.split("\n", skip)[skip:]).rstrip("\n")
+    lines = content.count("\n") + 1
+    limits.check(lines, limits.ROWS, "rows", origin)
+    uneven: dict[int, list[str]] = {}
+
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
+        cells = csv.reader([row.text[:100_000]], delimiter=delimiter, skipinitialspace=True)
+        uneven[row.number] = [""] if row.text.startswith("#") else next(cells, [""])
+        return "skip"
+
+    names = [str(position) for position in range(width)]
+    table = arrow_csv.read_csv(
+        pa.BufferReader((content + "\n").encode()),
+        arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
+        arrow_csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+    )
+    frame = table.to_pandas().set_axis(range(width), axis=1)
+    frame.index = np.delete(np.arange(1, len(frame) + len(uneven) + 1), np.array(list(uneven), int) - 1)
+    if uneven:
+        limits.check(max(map(len, uneven.values())), limits.COLUMNS, "columns", origin)
+        others = pd.DataFrame(list(uneven.values()), index=list(uneven), dtype="str")
+        frame = pd.concat([frame, others]).sort_index().astype("str")
+    frame.index += skip
+    if len(frame) < lines:
+        _refuse_swallowed_rows(frame, delimiter, width, origin)
+    return frame
+
+
+def _refuse_swallowed_rows(frame: pd.DataFrame, delimiter: str, width: int, origin: str) -> None:
+    whole_row = rf"\n(?:[^\n]*{re.escape(delimiter)}){{{min(width - 1, 50)}}}"
+    for _, column in frame.items():
+        if len(lines := column.index[column.str.contains(whole_row)]):
+            raise InputError(
+                f"{origin}, line {lines[0]}: a quotation mark opens a cell that runs on over the next rows. "
+                "Close it or remove it."
+            )

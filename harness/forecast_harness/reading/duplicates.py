@@ -1,0 +1,90 @@
+"""Reduces the rows of one series and step to a single row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from forecast_harness.contracts.panel import Floats, Ints
+from forecast_harness.errors import InputError
+from forecast_harness.reading import zones
+from forecast_harness.reading.cells import Cells, Mask, as_text, counted
+from forecast_harness.reading.grid import Grid, show
+from forecast_harness.reading.layout import setting
+from forecast_harness.reading.numbers import Column
+from forecast_harness.reading.series import LONE
+from forecast_harness.reading.steps import DAY, typical_length
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Where each row of the table belongs."""
+
+    cells: Cells
+    grid: Grid
+    names: Sequence[str]  # of the series
+    series: Ints  # [row], index into names
+    scored: Mask  # [row], whether it has a target
+
+    @property
+    def slots(self) -> Ints:
+        """[row] index into the flattened [series, time] grid."""
+        return self.series * len(self.grid.times) + self.grid.position
+
+
+def merge_rows(
+    rows: Rows, columns: Mapping[str, Column], rule: str | None, strict: bool, notes: list[str]
+) -> tuple[Ints, dict[str, Floats]]:
+    """Distinct slots and their values. A row without a target only fills cells that the others leave blank."""
+    slots = rows.slots
+    shared = np.bincount(slots)[slots] > 1
+    if not shared.any():
+        return slots, {name: column.values for name, column in columns.items()}
+    which = np.flatnonzero(shared)
+    which = which[np.lexsort((rows.grid.exact[which], slots[which]))]
+    group, scored = slots[which], rows.scored[which]
+    merged = {}
+    for name, column in columns.items():
+        values = pd.Series(column.values[which], index=which)
+        outranked = ~scored & values.where(scored).groupby(group).transform("count").to_numpy(bool)
+        groups = values.mask(outranked).groupby(group)
+        if rule is None and (differ := groups.max() > groups.min()).any():
+            clash = groups.get_group(differ.idxmax())
+            message = _conflict(rows, name, sorted([clash.idxmin(), clash.idxmax()]), int(differ.sum()))
+            if strict:
+                raise InputError(message)
+            notes.append(message)
+            rule = "mean"
+        how = "max" if rule is None or (column.labels and rule not in ("first", "last")) else rule
+        one = groups.sum(min_count=1) if how == "sum" else groups.agg(how)
+        merged[name] = np.concatenate([column.values[~shared], one.to_numpy()])
+    distinct = np.unique(group)
+    manner = f"by their {rule}" if rule else "as they do not conflict"
+    notes.append(f"Merged {len(which):,} rows that share {counted(len(distinct), 'step')}, {manner}.")
+    return np.concatenate([slots[~shared], distinct]), merged
+
+
+def _conflict(rows: Rows, name: str, pair: list[int], count: int) -> str:
+    cells, grid, (one, other) = rows.cells, rows.grid, pair
+    first, second = as_text(cells.frame[name].iloc[pair])
+    time = grid.times[grid.position[[one]]]
+    time = zones.wall_clock(time, grid.timezone) if grid.timezone else time
+    label = rows.names[rows.series[one]]
+    remedy = (
+        f"Delete one, or merge such rows with {setting('duplicates', 'mean')}, sum, min, max, first or last."
+    )
+    if time.dtype.kind == "M" and typical_length(grid.step) < DAY and not grid.timezone:
+        moment = pd.Timestamp(time[0])
+        if moment.dayofweek == 6 and moment.hour <= 3 and moment.month in (3, 4, 9, 10, 11):
+            example = {10: "Europe/Berlin", 11: "America/New_York"}.get(moment.month, "Australia/Sydney")
+            remedy = (
+                f"If the clocks went back then, name the zone, as in {setting('timezone', example)}. {remedy}"
+            )
+    if count > 0.1 * len(grid.times):
+        remedy += f" If they belong to different series, name the column, as in {setting('series', 'NAME')}."
+    return (
+        f"{cells.origin}: {cells.at(one)} and {cells.at(other)} are both for {show(time[0])}"
+        f"{'' if label == LONE else f' in the series {label!r}'}, but {name!r} is {first} in one and {second} "
+        f"in the other ({counted(count, 'such step')}). {remedy}"
+    )

@@ -1,0 +1,173 @@
+"""Lays a regular time grid over the rows, and finds each row's place on it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.frequencies import to_offset
+
+from forecast_harness.contracts.panel import Ints, Panel
+from forecast_harness.errors import InputError
+from forecast_harness.reading import limits, zones
+from forecast_harness.reading.cells import Cells, counted
+from forecast_harness.reading.dates import Stamps, Times
+from forecast_harness.reading.layout import Layout, setting
+from forecast_harness.reading.steps import (
+    DAY,
+    commonest,
+    fixed_length,
+    gaps_within,
+    given_step,
+    infer_step,
+    spoken,
+    typical_length,
+)
+
+_JITTER = 0.2  # of a step: a reading this near the grid is moved onto it unasked
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    times: Times  # [time], as Panel.times
+    step: str
+    timezone: str | None
+    position: Ints  # [row], index into times
+    exact: Times  # [row], the time before it was moved onto the grid
+
+
+def show(time: np.generic) -> str:
+    """A time as a message writes it."""
+    if not isinstance(time, np.datetime64):
+        return str(time)
+    return str(time.astype("M8[s]")).replace("T", " ").removesuffix(":00").removesuffix(" 00:00")
+
+
+def lay_grid(
+    cells: Cells, stamps: Stamps, series: Ints, layout: Layout, like: Panel | None, notes: list[str]
+) -> Grid:
+    wall, zone = _local(stamps, layout, like)
+    utc = None if stamps.offset is None or zone is None else stamps.wall - stamps.offset
+    gaps = gaps_within(wall if utc is None else utc, series)
+    given = like.step if like else layout.step and given_step(layout.step, wall, gaps)
+    step = given or infer_step(wall, gaps)
+    length = typical_length(step)
+    _refuse_strays(cells, wall, step, unlikely=like is None)
+    # Days and longer steps follow the wall clock; shorter ones pass evenly through a clock change.
+    evenly = zone is not None and length < DAY
+    times = wall
+    if zone and evenly:
+        times = zones.localize(cells, wall, series, zone) if utc is None else utc
+    native = not len(gaps) or np.median(gaps) > 0.75 * length  # as opposed to rows that a step gathers
+    if fixed_length(step):
+        grid, position = _even(times, wall, step, native)
+    else:
+        grid, position = _calendar(times, step, native)
+    if native or not given:
+        _check_fit(cells, wall, np.abs(times - grid[position]).astype(np.int64), step, bool(given), notes)
+    if zone and not evenly:
+        grid = zones.instants(grid, zone)
+    return Grid(grid, step, zone, position, times)
+
+
+def _local(stamps: Stamps, layout: Layout, like: Panel | None) -> tuple[Times, str | None]:
+    """Wall-clock times in the panel's zone, and that zone."""
+    if like and like.dated != (stamps.wall.dtype.kind == "M"):
+        kinds = ("dates", "plain integers") if like.dated else ("plain integers", "dates")
+        raise InputError("The task's times are {}, but this table's are {}. Write them alike.".format(*kinds))
+    if stamps.wall.dtype.kind != "M":
+        return stamps.wall.astype(np.int64), None
+    zone = like.timezone if like else layout.timezone
+    if zone:
+        zones.check_zone(zone)
+    if stamps.offset is None or (like and not zone):
+        return stamps.wall, zone
+    zone = zone or stamps.zone or zones.zone_of(stamps.wall, stamps.offset)
+    return zones.wall_clock(stamps.wall - stamps.offset, zone), zone
+
+
+def _refuse_strays(cells: Cells, wall: Times, step: str, unlikely: bool) -> None:
+    """Stop at a grid that is too long, or that a few mistyped dates stretch so as to ruin the split."""
+    times = np.unique(wall)
+    values, length = times.astype(np.int64), typical_length(step)
+    steps = (values[-1] - values[0]) // length + 1
+    if len(times) > 2:
+        cut = int(np.diff(values).argmax()) + 1
+        gap, late = values[cut] - values[cut - 1], len(times) - cut <= cut
+        stray, rest = (times[cut:], times[:cut]) if late else (times[:cut], times[cut:])
+        span = (rest[-1] - rest[0]).astype(np.int64)
+        # Late strays matter sooner: they push the test period past the data.
+        far = gap > 30 * length and (gap > span or (late and gap > max(span // 5, 300 * DAY)))
+        few = len(stray) <= max(2, len(times) // 1000) and len(rest) >= 10
+        if far and (steps > limits.STEPS or (few and unlikely)):
+            raise InputError(
+                f"{cells.origin}, {cells.at((wall == stray[0]).argmax())}: {show(stray[0])} lies "
+                f"{gap // length:,} steps of {spoken(step)} from the other times, which run from "
+                f"{show(rest[0])} to {show(rest[-1])}. Correct or delete that row."
+            )
+    if steps > limits.STEPS:
+        raise InputError(
+            f"{cells.origin}: {show(times[0])} to {show(times[-1])} is {steps:,} steps of {spoken(step)}, and "
+            f"the limit is {limits.STEPS:,}. Keep a shorter span, or gather the rows into a longer step, as "
+            f"in {setting('step', 'h')} with {setting('duplicates', 'mean')}."
+        )
+
+
+def _even(times: Times, wall: Times, step: str, native: bool) -> tuple[Times, Ints]:
+    """Rows at the step's own pace go to the nearest point; finer ones to the start of their step."""
+    length = typical_length(step)
+    values = times.astype(np.int64)
+    if step.lstrip("0123456789").startswith("W"):
+        first = to_offset(step).rollback(pd.Timestamp(times.min()).normalize())
+        anchor = int(np.datetime64(first, "us").astype(np.int64)) + (_phase(values, DAY) if native else 0)
+    elif native:
+        anchor = _phase(values, length)
+    else:
+        earliest = int(values.argmin())
+        midnight = wall[earliest].astype("M8[D]") if wall.dtype.kind == "M" else wall[earliest]
+        anchor = int(values[earliest] - (wall[earliest] - midnight).astype(np.int64))
+    index = (values - anchor + (length // 2 if native else 0)) // length
+    grid = anchor + length * np.arange(index.min(), index.max() + 1)
+    return grid.astype(times.dtype), index - index.min()
+
+
+def _phase(values: Ints, length: int) -> int:
+    """Where in its step a reading usually falls. Under jitter, that is rounded."""
+    phases = values % length
+    phase = commonest(phases)
+    if (phases == phase).mean() >= 0.5 or length < 60_000_000:
+        return phase
+    middle = np.angle(np.exp(2j * np.pi * phases / length).mean()) / (2 * np.pi) * length
+    coarse = DAY // 24 if length >= DAY else length // 4
+    return int(round(middle / coarse) * coarse % length)
+
+
+def _calendar(times: Times, step: str, native: bool) -> tuple[Times, Ints]:
+    offset, days = to_offset(step), times.astype("M8[D]")
+    first, last = pd.Timestamp(days.min()), pd.Timestamp(days.max())
+    if step.split("-")[0].endswith("E"):  # a period that is named after its end
+        grid = pd.date_range(offset.rollforward(first), last + offset, freq=offset, unit="us").to_numpy()
+        position = np.searchsorted(grid, days)
+    else:
+        grid = pd.date_range(offset.rollback(first), last, freq=offset, unit="us").to_numpy()
+        position = np.searchsorted(grid, days, side="right") - 1
+    clock = _phase(times.astype(np.int64), DAY) if native else 0
+    return grid[: position.max() + 1] + np.timedelta64(clock, "us"), position
+
+
+def _check_fit(cells: Cells, wall: Times, distance: Ints, step: str, given: bool, notes: list[str]) -> None:
+    if not distance.any():
+        return
+    length = typical_length(step)
+    off = distance > _JITTER * length
+    if off.any() and not given and fixed_length(step) and length != DAY:
+        row = off.argmax()
+        raise InputError(
+            f"{cells.origin}, {cells.at(row)}: {show(wall[row])} falls between steps of {spoken(step)} "
+            f"({counted(off.sum(), 'such row')}). Correct the time, or set {setting('step', step)} with "
+            f"{setting('duplicates', 'mean')} to average the readings of each step. A longer step also works."
+        )
+    row = distance.argmax()
+    notes.append(
+        f"Moved {counted(np.count_nonzero(distance), 'time')} onto the step; "
+        f"the furthest is {show(wall[row])} on {cells.at(row)}."
+    )

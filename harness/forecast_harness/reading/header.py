@@ -1,0 +1,98 @@
+"""Finds the row of column names among titles, comments and unit rows."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from forecast_harness.reading.cells import fold, words
+from forecast_harness.reading.dates import DATE
+from forecast_harness.reading.time_columns import TIME_NAME
+
+Row = Sequence[str]
+
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,:' \xa0]*(e[-+]?\d+)?", re.IGNORECASE)
+_WIDTH_CODE = re.compile(r"\d+[sdn]")  # the row that USGS puts under its header
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[^\s(\[]{0,6}[/°%³²µ]\S{0,6}|[dmy]{2,4}[-/.][dmy].*|-+|deg ?\w|"
+    r"[mck]?m|m3|cfs|ft|in|[hk]?pa|mbar|pp[mb]|[km]?wh?|k?g|l|units?|text",
+    re.IGNORECASE,
+)
+_REACH = 8  # rows above the first data row in which the header is looked for
+
+
+@dataclass(frozen=True)
+class Header:
+    row: int | None  # None: the table has no header
+    body: int  # the first row of data
+    names: Row = ()
+    units: Row = ()
+
+
+def find_header(rows: Sequence[Row], wanted: Collection[str], row: int | None = None) -> Header:
+    """The header of a table that starts with these rows. `row` gives it, or is -1 for none."""
+    key = _key_column(rows)
+    data = [_is_data(cells, key) for cells in rows]
+    filled = [position for position, cells in enumerate(rows) if any(cells) and not _is_comment(cells)]
+    # One date may belong to a title; two in a row are data.
+    runs = (a for a, b in zip(filled, [*filled[1:], *filled[-1:]], strict=True) if data[a] and data[b])
+    body = next(runs, data.index(True) if any(data) else min(filled, default=0) + 1)
+    if row is None:
+        width = max((sum(map(bool, cells)) for cells in rows[body : body + 20]), default=1)
+        above = [p for p in range(body) if p < len(rows) and any(rows[p]) and not data[p]][-_REACH:]
+        wide = [p for p in above if 2 * sum(map(bool, rows[p])) > width or _hits(rows[p], wanted)]
+        row = max(wide, key=lambda p: (*_merit(rows[p], wanted, width), p), default=-1)
+    if row < 0:
+        return Header(None, body if any(data) else 0)
+    start = row + 1
+    while start < body and not any(map(_is_value, rows[start])):
+        start += 1
+    below = [cells for cells in rows[row + 1 : start] if any(cells) and not _is_comment(cells)]
+    units = below[0] if below and not any(map(_WIDTH_CODE.fullmatch, below[0])) else ()
+    names = [re.sub(r"^#\s*(?=\w)", "", name) for name in rows[row][:1]] + list(rows[row][1:])
+    return Header(row, start, names, [unit.strip("()[]-") for unit in units])
+
+
+def _is_comment(cells: Row) -> bool:
+    return cells[0].startswith("#") and not any(map(DATE.match, cells[1:]))
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or DATE.match(cell))
+
+
+def _key_column(rows: Sequence[Row]) -> int | None:
+    """The column that best tells data from other rows: that of the dates, or else the first of numbers."""
+    cells = [(column, cell) for row in rows[-50:] for column, cell in enumerate(row[:50]) if _is_value(cell)]
+    values = Counter(column for column, _ in cells)
+    dates = Counter(column for column, cell in cells if DATE.match(cell))
+    enough = 0.6 * max(values.values(), default=0)
+    for counts in (dates, values):
+        if columns := [column for column, count in counts.items() if count >= enough]:
+            return min(columns)
+    return None
+
+
+def _is_data(cells: Row, key: int | None) -> bool:
+    if key is None or key >= len(cells) or not _is_value(cells[key]) or _is_comment(cells):
+        return False
+    return not (key == 1 and not any(cells[2:]) and re.search(r"[:=]$", cells[0]))  # "Exported:", a date
+
+
+def _hits(cells: Row, wanted: Collection[str]) -> int:
+    return len({fold(cell) for cell in cells} & {fold(name) for name in wanted})
+
+
+def _merit(cells: Row, wanted: Collection[str], width: int) -> tuple[int, ...]:
+    """How much a row looks like column names, by the weightiest sign first."""
+    filled = [cell for cell in cells if cell]
+    units = sum(bool(_UNIT.fullmatch(cell) or _WIDTH_CODE.fullmatch(cell)) for cell in filled)
+    return (
+        2 * len(filled) > width,
+        _hits(cells, wanted),
+        not _is_comment(cells) or len(cells) == width,
+        not any(map(DATE.match, filled)),
+        2 * units < len(filled),
+        any(TIME_NAME.search(words(cell)) for cell in filled),
+        min(len(set(filled)), width),
+    )

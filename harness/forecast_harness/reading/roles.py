@@ -1,0 +1,148 @@
+"""Decides what each column is for: what the user declared, and what the others can be."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from forecast_harness.contracts.panel import Floats, Ints
+from forecast_harness.errors import InputError
+from forecast_harness.reading import limits
+from forecast_harness.reading.cells import Cells, words
+from forecast_harness.reading.duplicates import Rows
+from forecast_harness.reading.layout import Layout
+from forecast_harness.reading.numbers import Column
+from forecast_harness.reading.series import SERIES_NAME
+from forecast_harness.reading.suspects import suspect_codes
+from forecast_harness.reading.time_columns import ROW, is_time_part
+
+_ID = re.compile(r"(.* )?(id|uuid|code)|poc|address")
+_FLAG = re.compile(r"(.*?) ?\b(flags?|cd|qc|qa|qf|quality|qualifiers?|status|symbol|attributes)( code)?")
+_ALWAYS_FLAG = re.compile(r"qn( \w+)?|q[caf]( flag)?|flags?|(data )?quality( flag| code)?|comments?|remarks?")
+_COORDINATES = {"latitude": (r"(.* )?lat(itude)?", 90), "longitude": (r"(.* )?(lon|lng|long|longitude)", 180)}
+_CLASHES = {
+    "target": ("time", "series", "static", "ignore"),
+    "known": ("static", "ignore"),
+    "time": ("series",),
+}
+
+
+def declared(cells: Cells, layout: Layout) -> Layout:
+    """The layout with its columns spelled as the table spells them, and each in one role."""
+    roles: dict[str, Any] = {}
+    for role in ("target", "time", "series", "known", "static", "past", "ignore"):
+        names = getattr(layout, role)
+        if role == "time" and names == (ROW,) and not cells.find(ROW):
+            continue
+        if names is not None:
+            roles[role] = cells.columns(filter(None, names), role)
+    for name in set(roles["known"]) & set(roles["target"]):
+        raise InputError(_LEAK.format(name, "is the target"))
+    for role, others in _CLASHES.items():
+        for other in others:
+            for name in set(roles.get(role, ())) & set(roles.get(other, ())):
+                raise InputError(f"The column {name!r} is listed under both {role} and {other}. Keep one.")
+    if "past" in roles:  # so that overriding one role of a dataset is enough
+        elsewhere = {name for role in ("target", "known", "static", "ignore") for name in roles.get(role, ())}
+        roles["past"] = tuple(name for name in roles["past"] if name not in elsewhere)
+    for role in _COORDINATES:
+        if name := getattr(layout, role):
+            (roles[role],) = cells.columns([name], role)
+    units = {cells.find(name) or name: unit for name, unit in layout.units.items()}
+    return layout.model_copy(update={**roles, "units": {**cells.units, **units}})
+
+
+_LEAK = (
+    "The known covariate {!r} {}, so models would be shown the answer. "
+    "Remove it from known: only what is certain before the forecast is made belongs there."
+)
+
+
+def refuse_leaks(columns: Mapping[str, Column], layout: Layout) -> None:
+    for name in (name for name in layout.known if columns[name].labels is None):
+        for target in layout.target:
+            both = ~np.isnan(columns[name].values + columns[target].values)
+            known, actual = columns[name].values[both], columns[target].values[both]
+            if both.sum() > 2 and np.ptp(actual) and np.abs(known - actual).max() <= 1e-5 * np.ptp(actual):
+                raise InputError(_LEAK.format(name, f"equals the target {target!r}"))
+
+
+def extremes(values: Floats, series: Ints, count: int) -> tuple[Floats, Floats]:
+    """[series] the least and the greatest value of each; NaN where it has none."""
+    groups = pd.Series(values).groupby(series)
+    return groups.min().reindex(range(count)).to_numpy(), groups.max().reindex(range(count)).to_numpy()
+
+
+def assign(rows: Rows, spare: Mapping[str, Column], layout: Layout) -> tuple[Layout, dict[str, str]]:
+    """The layout with roles for the `spare` columns, and why the rest of them are ignored."""
+    found: dict[str, list[str]] = {"past": [], "static": [], "latitude": [], "longitude": []}
+    ignored = {}
+    for name, column in spare.items():
+        verdict = _verdict(rows, name, column, layout)
+        if verdict not in found:
+            ignored[name] = verdict
+        elif getattr(layout, verdict) is not None or (verdict in _COORDINATES and found[verdict]):
+            ignored[name] = f"not listed under {verdict}"
+        else:
+            found[verdict].append(name)
+    update: dict[str, Any] = {role: tuple(found[role]) for role in ("past", "static")}
+    update |= {role: next(iter(found[role]), None) for role in _COORDINATES}
+    update = {role: value for role, value in update.items() if getattr(layout, role) is None}
+    return layout.model_copy(update=update), ignored
+
+
+def _verdict(rows: Rows, name: str, column: Column, layout: Layout) -> str:
+    """A role, or a reason to have none."""
+    values, plain = column.values, words(name)
+    codes = suspect_codes(values, layout.genuine) if column.labels is None else []
+    usable = ~np.isnan(values) & ~np.isin(values, codes)
+    if not usable.any():
+        return f"only {codes[0]:g}" if codes else "empty"
+    if (usable & rows.scored).any():  # rows without a target may be of another kind
+        usable &= rows.scored
+    present, series = values[usable], rows.series[usable]
+    typical = np.zeros(len(rows.names))
+    typical[series] = present
+    steady = bool((typical[series] == present).all())
+    for role, (pattern, bound) in _COORDINATES.items():
+        if steady and column.labels is None and re.fullmatch(pattern, plain) and abs(present).max() <= bound:
+            return role
+    whole = column.labels is not None or not (present % 1).any()
+    constant = present.min() == present.max()
+    if whole and not (constant and usable.sum() == rows.scored.sum()) and _is_flag(plain, column, rows.cells):
+        return "a flag"
+    if constant:
+        return "constant"
+    if is_time_part(name, rows.cells.frame[name]):
+        return "part of a time"
+    if whole and (_ID.fullmatch(plain) or (SERIES_NAME.fullmatch(plain) and column.labels is None)):
+        return "an id"
+    if steady and len(present) > 2 * len(np.unique(series)):
+        return "static"
+    if column.labels is not None:
+        return "free text" if len(column.labels) > min(limits.LABELS, max(10, len(present) // 2)) else "past"
+    return "a row counter" if whole and _counts(rows, values) else "past"
+
+
+def _is_flag(plain: str, column: Column, cells: Cells) -> bool:
+    """A number column such as holiday_flag is a covariate, unless it is named after another column."""
+    match = _FLAG.fullmatch(plain)
+    if _ALWAYS_FLAG.fullmatch(plain) or not match:
+        return bool(_ALWAYS_FLAG.fullmatch(plain))
+    coded = column.labels is not None and match[2] not in ("status", "quality", "symbol")
+    return coded or any(words(other) == match[1] for other in cells.frame)
+
+
+def _counts(rows: Rows, values: Floats) -> bool:
+    """Whether the values number the rows, or the steps of each series."""
+    if np.isnan(values).any() or len(values) < 5:
+        return False
+    if np.ptp(values) < 1.1 * len(values) and len(pd.unique(values)) == len(values):
+        order = np.lexsort((rows.grid.position, rows.series))
+        moves = np.sign(np.diff(values[order]))
+        if np.ptp(values) == len(values) - 1 or abs(moves.mean()) > 0.9:
+            return True
+    low, high = extremes(values - rows.grid.position, rows.series, len(rows.names))
+    return bool((low == high).all())
