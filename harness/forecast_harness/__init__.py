@@ -1,5 +1,8 @@
 """The public names of forecast-harness."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from forecast_harness.contracts.dataset import Dataset, Fetch, Table
 from forecast_harness.contracts.forecast import Forecast, Origins
 from forecast_harness.contracts.hooks import hookimpl
@@ -9,6 +12,23 @@ from forecast_harness.contracts.panel import Floats, Ints, Panel, forward_fill
 from forecast_harness.contracts.simple import simple_model
 from forecast_harness.contracts.space import Choice, Fixed, Float, Int, Lags, Params, Space
 from forecast_harness.errors import InputError
+
+if TYPE_CHECKING:
+    from forecast_harness.api.results import Results, load
+    from forecast_harness.api.run import run
+
+_LAZY = {
+    "run": "run",
+    "load": "results",
+    "Results": "results",
+}  # plugins import this package, and must be quick
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.api.{_LAZY[name]}"), name)
+
 
 __all__ = [
     "Choice",
@@ -34,10 +54,13 @@ __all__ = [
     "Predictor",
     "Problem",
     "Progress",
+    "Results",
     "Space",
     "Table",
     "Training",
     "forward_fill",
     "hookimpl",
+    "load",
+    "run",
     "simple_model",
 ]

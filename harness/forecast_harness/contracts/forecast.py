@@ -56,7 +56,8 @@ class Origins:
             return window
         first = np.isfinite(values).argmax(axis=1)[self.series]  # [origin, column]
         source = np.maximum(steps[:, :, None], np.minimum(first, self.time[:, None] + ahead)[:, None])
-        return forward_fill(values)[self.series[:, None, None], source, np.arange(values.shape[2])]
+        window = forward_fill(values)[self.series[:, None, None], source, np.arange(values.shape[2])]
+        return window
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,13 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 
+def _check_range(low: float, high: float, default: float, log: bool) -> None:
+    if not low <= default <= high or (log and low <= 0):
+        raise ValueError(
+            f"a range needs low <= default <= high, and low > 0 with log; got {low, default, high}"
+        )
+
+
 @dataclass(frozen=True)
 class Int:
     """A whole number from `low` to `high`, both included."""
@@ -13,6 +20,9 @@ class Int:
     high: int
     default: int
     log: bool = False
+
+    def __post_init__(self) -> None:
+        _check_range(self.low, self.high, self.default, self.log)
 
 
 @dataclass(frozen=True)
@@ -24,10 +34,13 @@ class Float:
     default: float
     log: bool = False
 
+    def __post_init__(self) -> None:
+        _check_range(self.low, self.high, self.default, self.log)
+
 
 @dataclass(frozen=True)
 class Choice:
-    """One of a few values. The default is the first, unless given."""
+    """One of a few numbers, words or lists. The default is the first, unless given."""
 
     values: Sequence[Any]
     default: Any = None
@@ -36,6 +49,8 @@ class Choice:
         object.__setattr__(self, "values", tuple(self.values))
         if self.default is None:
             object.__setattr__(self, "default", self.values[0])
+        if self.default not in self.values or len(set(map(repr, self.values))) < len(self.values):
+            raise ValueError(f"a choice needs distinct values with its default among them; got {self}")
 
 
 @dataclass(frozen=True)

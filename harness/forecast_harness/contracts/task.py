@@ -79,7 +79,8 @@ class Task:
         change = np.abs(np.diff(self.panel.target[:, : self.validation_start], axis=1))
         total, count = np.nansum(change, axis=1), np.isfinite(change).sum(axis=1)
         overall = total.sum(axis=0) / np.maximum(count.sum(axis=0), 1)
-        return np.where(total > 0, total / np.maximum(count, 1), overall)
+        scale: Floats = np.where(total > 0, total / np.maximum(count, 1), overall)
+        return scale
 
     @cached_property
     def validation(self) -> Period:

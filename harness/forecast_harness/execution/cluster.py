@@ -68,7 +68,9 @@ class ClusterPool:
             self._workers, self._counted = workers, time.monotonic()
             if not workers:
                 if self._counted - waiting_since > _WORKER_WAIT_SECONDS:
-                    raise InputError("The Dask cluster has no workers. Start some with `dask worker ADDRESS`.")
+                    raise InputError(
+                        "The Dask cluster has no workers. Start some with `dask worker ADDRESS`."
+                    )
                 time.sleep(0.5)
         return sum(self._workers.values())
 

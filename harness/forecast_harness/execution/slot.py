@@ -73,7 +73,9 @@ class Slot:
                 warm.child.call(hold, parcel.task_key, replace(task))  # without its cached periods
                 warm.task_key, warm.settled = parcel.task_key, 0
             start, memory = time.perf_counter(), parcel.memory or self._memory
-            result = warm.child.call(run_job, parcel.job, parcel.sources, timeout=parcel.timeout, memory=memory)
+            result = warm.child.call(
+                run_job, parcel.job, parcel.sources, timeout=parcel.timeout, memory=memory
+            )
         except ChildError as error:
             if error.outside and not second_try:
                 return self.run(parcel, task, second_try=True)

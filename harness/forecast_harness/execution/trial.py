@@ -25,7 +25,13 @@ _EPOCH_SERIES = 100  # so that a metric taken series by series still has points 
 def origins_of(task: Task, period: Period) -> Origins:
     """What a predictor is handed for a period, read-only so that it can serve many trials."""
     origins = visible(task.panel, period.series, period.time, task.horizon, task.target_history)
-    for values in (origins.panel.target, origins.panel.past, origins.panel.known, origins.series, origins.time):
+    for values in (
+        origins.panel.target,
+        origins.panel.past,
+        origins.panel.known,
+        origins.series,
+        origins.time,
+    ):
         values.flags.writeable = False
     return origins
 
@@ -47,7 +53,9 @@ class _Held:
             return period, origins
         generator = np.random.default_rng(0)
         series = generator.permutation(np.unique(period.series))[:_EPOCH_SERIES]
-        chosen = np.sort(generator.permutation(np.flatnonzero(np.isin(period.series, series)))[:_EPOCH_ORIGINS])
+        chosen = np.sort(
+            generator.permutation(np.flatnonzero(np.isin(period.series, series)))[:_EPOCH_ORIGINS]
+        )
         return period[chosen], origins[chosen]
 
 
@@ -72,7 +80,9 @@ def _fit(job: Job, task: Task, length: int, monitor: Monitor | None = None) -> P
     return fit_model(job.model, task.panel, length, problem, job.fit, job.device, monitor, key)
 
 
-def _validated(job: Job, period: Period, origins: Origins, predictor: Predictor) -> tuple[Forecast, float, float]:
+def _validated(
+    job: Job, period: Period, origins: Origins, predictor: Predictor
+) -> tuple[Forecast, float, float]:
     forecast = checked_forecast(predictor, origins, period.levels)
     if job.metric.needs_quantiles and forecast.quantiles is None:
         calibration = calibrate(origins, period.actual, forecast.point, period.levels)

@@ -15,6 +15,8 @@ from importlib import import_module
 from typing import Any
 
 _WARM_UP = {"keras": ("tensorflow", "keras"), "torch": ("torch",)}
+# Keras imports these if it can, for plots and wrappers that no trial uses: a third of its start-up time.
+_KERAS_EXTRAS = ("matplotlib", "sklearn", "pandas", "scipy.signal", "IPython")
 _PR_SET_PDEATHSIG = 1
 
 
@@ -29,12 +31,7 @@ def main(parent: int, framework: str) -> None:
         replies.write(pickle.dumps(message, protocol=5))
         replies.flush()
 
-    gc.disable()  # a framework's import makes millions of objects that never die
-    for module in _WARM_UP.get(framework, ()):
-        with suppress(ImportError):  # the model that needs it will say so
-            import_module(module)
-    gc.freeze()
-    gc.enable()
+    _warm_up(framework)
     reply(True, None)
     while requests.peek(1):
         request = pickle.load(requests)
@@ -44,6 +41,19 @@ def main(parent: int, framework: str) -> None:
             reply(True, function(*arguments))
         except Exception as error:
             reply(False, (f"{type(error).__name__}: {error}", traceback.format_exc()))
+
+
+def _warm_up(framework: str) -> None:
+    gc.disable()  # a framework's import makes millions of objects that never die
+    hidden: dict[str, Any] = {name: None for name in _KERAS_EXTRAS if name not in sys.modules}
+    sys.modules.update(hidden)
+    for module in _WARM_UP.get(framework, ()):
+        with suppress(ImportError):  # the model that needs it will say so
+            import_module(module)
+    for name in hidden:
+        del sys.modules[name]
+    gc.freeze()
+    gc.enable()
 
 
 def _die_with(parent: int) -> None:

@@ -68,6 +68,8 @@ def object_digest(thing: object) -> str:
     pickled = io.BytesIO()
     Pickler(pickled).dump(thing)
     installed = tuple(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib"))
-    files = (getattr(sys.modules.get(name), "__file__", None) for name in sorted(modules - {"__main__"}, key=str))
+    files = (
+        getattr(sys.modules.get(name), "__file__", None) for name in sorted(modules - {"__main__"}, key=str)
+    )
     own = [Path(file) for file in files if file and not file.startswith(installed) and Path(file).is_file()]
     return digest(hashlib.sha256(pickled.getvalue()).digest(), path_digest(*own))

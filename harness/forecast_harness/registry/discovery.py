@@ -33,6 +33,10 @@ def load_registry(files: Iterable[Path | Sources] = (), objects: Iterable[Regist
     for plugin in plugins:
         if plugin.error and not plugin.module:
             raise InputError(f"The plugin {plugin.distribution} failed to load: {plugin.error}")
+    return registry_of(plugins)
+
+
+def registry_of(plugins: Sequence[Plugin]) -> Registry:
     tables: dict[str, dict[str, Entry[Any]]] = {kind: {} for kind in _KINDS}
     for plugin in plugins:
         for item in plugin.provides:
@@ -44,7 +48,7 @@ def load_registry(files: Iterable[Path | Sources] = (), objects: Iterable[Regist
                     "Rename it in one of them, or uninstall one."
                 )
             tables[kind][item.name] = Entry(item, plugin)
-    return Registry(plugins, tables["dataset"], tables["model"], tables["metric"])
+    return Registry(tuple(plugins), tables["dataset"], tables["model"], tables["metric"])
 
 
 def discover(files: Iterable[Path | Sources] = (), objects: Iterable[Registered] = ()) -> tuple[Plugin, ...]:
@@ -70,7 +74,7 @@ def discover(files: Iterable[Path | Sources] = (), objects: Iterable[Registered]
 
 
 def kind_of(item: object) -> str:
-    """ "dataset", "model" or "metric"."""
+    """One of dataset, model and metric."""
     for kind, types in _KINDS.items():
         if isinstance(item, types):
             return kind

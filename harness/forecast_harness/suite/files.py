@@ -10,7 +10,8 @@ import tomli_w
 
 from forecast_harness.errors import InputError, unknown
 from forecast_harness.suite.builtin import builtin_suites
-from forecast_harness.suite.schema import Search, Suite, TaskSpec, file_stem, validated
+from forecast_harness.suite.schema import Search, Suite, validated
+from forecast_harness.suite.task_spec import TaskSpec, file_stem
 
 FILE_QUANTILES = (0.1, 0.5, 0.9)  # someone who starts from a file wants a forecast with its interval
 
@@ -103,7 +104,9 @@ def suite_text(suite: Suite, folder: Path | None = None) -> str:
 
     keys = plain(suite.model_dump(exclude_defaults=True))
     keys["search"] = {"trials": suite.search.trials, **keys.get("search", {})}
-    tasks = [{k: task[k] for k in ("name", "dataset", "file") if k in task} | task for task in keys.pop("task")]
+    tasks = [
+        {k: task[k] for k in ("name", "dataset", "file") if k in task} | task for task in keys.pop("task")
+    ]
     sections = [f"[[task]]\n{_flat(task)}" for task in tasks]
     return "\n".join([tomli_w.dumps(keys), *sections])
 

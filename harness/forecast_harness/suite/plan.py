@@ -84,7 +84,7 @@ def check_names(suite: Suite, registry: Registry) -> None:
             raise InputError(f"The variant '{name}' has the name of a registered model. Give it another.")
         for key in variant.space.keys() - (own := _parameters([registry.model(variant.model)])):
             raise unknown(f"parameter of {variant.model}:", key, sorted(own))
-    for name in (name for holder in (suite, *suite.task) for name in holder.models or ()):
+    for name in (*(suite.models or ()), *(name for task in suite.task for name in task.models or ())):
         if name not in suite.variant:
             variants = {label: registry.model(variant.model) for label, variant in suite.variant.items()}
             replace(registry, models={**registry.models, **variants}).model(name)
@@ -100,13 +100,17 @@ def _parameters(entries: Iterable[Entry[Model | Ensemble]]) -> set[str]:
 
 def plan(suite: Suite, registry: Registry, loaded: Sequence[Loaded]) -> Plan:
     tasks = tuple(_task_plan(one, suite, registry) for one in loaded)
-    defaults = [name for name, entry in registry.models.items() if entry.item.default or not entry.plugin.module]
+    defaults = [
+        name for name, entry in registry.models.items() if entry.item.default or not entry.plugin.module
+    ]
     studies, notes = [], []
     for task in tasks:
         asked = task.loaded.spec.models or suite.models
         names = dict.fromkeys([BASELINE, *(asked or [*defaults, *suite.variant])])
         planned = [_study_plan(name, task, suite, registry) for name in names]
-        studies += [s for s in planned if asked or not (s.skipped and s.model.default and s.name == s.model.name)]
+        studies += [
+            s for s in planned if asked or not (s.skipped and s.model.default and s.name == s.model.name)
+        ]
         notes += [f"{task.task.name}: {note}" if len(tasks) > 1 else note for note in task.loaded.notes]
         notes += _unequal_ranges([study for study in planned if study.name == study.model.name])
     return Plan(suite, tasks, tuple(studies), tuple(dict.fromkeys(notes)))
@@ -162,7 +166,7 @@ def _unequal_ranges(studies: Sequence[StudyPlan]) -> list[str]:
     notes = []
     for name in _SHARED_PARAMETERS:
         having = [study for study in studies if name in study.searched]
-        ranges = [replace(study.space[name], default=0) for study in having]
+        ranges = [{**vars(study.space[name]), "default": None} for study in having]
         if others := [study.name for study, one in zip(having, ranges, strict=True) if one != ranges[0]]:
             notes.append(
                 f"{others[0]} and {having[0].name} search different ranges of '{name}'. "
@@ -171,10 +175,14 @@ def _unequal_ranges(studies: Sequence[StudyPlan]) -> list[str]:
     return notes
 
 
+def distribution_name(requirement: str) -> str:
+    return re.split(r"[^\w.-]", requirement, maxsplit=1)[0]
+
+
 @cache
 def installed_version(requirement: str) -> str:
     """Empty if the distribution is not installed."""
     try:
-        return metadata.version(re.split(r"[^\w.-]", requirement, maxsplit=1)[0])
+        return metadata.version(distribution_name(requirement))
     except metadata.PackageNotFoundError:
         return ""

@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Mapping
-from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
-from pydantic import model_validator as validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from forecast_harness.errors import InputError, unknown
-from forecast_harness.reading.layout import Layout, Names
-
-Moment = int | datetime | date | str
-Level = Annotated[float, Field(gt=0, lt=1)]
+from forecast_harness.reading.layout import Names
+from forecast_harness.suite.task_spec import TaskSpec
 
 _RESERVED = ("artifacts", "mlflow.db")
 
@@ -23,15 +27,15 @@ class _Strict(BaseModel):
 
 
 class Search(_Strict):
-    trials: int = Field(20, ge=1, le=100_000)
+    trials: int = Field(default=20, ge=1, le=100_000)
     sampler: Literal["tpe", "random", "grid"] = "tpe"
     prune: bool = True
-    max_epochs: int = Field(40, ge=1, le=1_000_000)
-    patience: int = Field(6, ge=0)
-    epoch_windows: int = Field(8192, ge=0)
-    timeout: float = Field(600, gt=0)  # seconds
-    memory: float | None = Field(None, gt=0)  # GB
-    window: int = Field(4, ge=1)  # trial k is proposed and pruned from the trials up to k - window
+    max_epochs: int = Field(default=40, ge=1, le=1_000_000)
+    patience: int = Field(default=6, ge=0)
+    epoch_windows: int = Field(default=8192, ge=0)
+    timeout: float = Field(default=600, gt=0)  # seconds
+    memory: float | None = Field(default=None, gt=0)  # GB
+    window: int = Field(default=4, ge=1)  # trial k is proposed and pruned from the trials up to k - window
 
 
 class Variant(_Strict):
@@ -40,52 +44,14 @@ class Variant(_Strict):
     search: Search = Search()
 
 
-class TaskSpec(Layout):
-    """A key left at None takes the dataset's value, or else the default."""
-
-    name: str | None = Field(None, min_length=1)
-    dataset: str | None = None
-    options: dict[str, Any] = {}
-    file: Path | None = None
-    models: Names | None = None
-    horizon: int = Field(1, ge=1, le=10_000, description="Steps to forecast ahead.")
-    stride: int = Field(1, ge=1, description="Steps between origins.")
-    metric: str | None = Field(None, description="The metric that is searched and ranked; default rmse.")
-    target_history: bool | None = Field(None, description="Whether forecasts may see the target's past.")
-    quantiles: Annotated[tuple[Level, ...], BeforeValidator(lambda v: [v] if isinstance(v, float) else v)] = (
-        Field((), max_length=99, description="Quantiles to forecast, such as 0.1,0.5,0.9.")
-    )
-    validation_start: Moment | None = Field(None, description="The first time of the validation period.")
-    test_start: Moment | None = Field(None, description="The first time of the test period.")
-
-    @validator(mode="before")
-    @classmethod
-    def _gather_options(cls, keys: Any) -> Any:
-        """A dataset's options stand beside the task's own keys."""
-        if not isinstance(keys, Mapping) or not keys.get("dataset"):
-            return keys
-        own = {key: value for key, value in keys.items() if key in cls.model_fields}
-        others = {key: value for key, value in keys.items() if key not in own}
-        return {**own, "options": {**own.get("options", {}), **others}} if others else own
-
-    @field_validator("quantiles")
-    @classmethod
-    def _ascending(cls, levels: tuple[float, ...]) -> tuple[float, ...]:
-        return tuple(sorted(set(levels)))
-
-    @property
-    def label(self) -> str:
-        return self.name or self.dataset or (file_stem(self.file) if self.file else "data")
-
-
 class Suite(_Strict):
     name: str
     models: Names | None = None
     metrics: Names = ("rmse", "mae")
     plugins: Annotated[tuple[Path, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)] = ()
-    seed: int = Field(0, ge=0, lt=2**31)
-    repeats: int = Field(3, ge=1, le=100)
-    threads: int = Field(1, ge=1, le=1024)
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    repeats: int = Field(default=3, ge=1, le=100)
+    threads: int = Field(default=1, ge=1, le=1024)
     audit: bool = True
     search: Search = Search()
     space: dict[str, Any] = {}
@@ -102,7 +68,7 @@ class Suite(_Strict):
             )
         return name
 
-    @validator(mode="after")
+    @model_validator(mode="after")
     def _distinct_tasks(self) -> Self:
         if not self.task:
             raise ValueError("there is no task; add a [[task]] with a `dataset`, or a `file` and a `target`")
@@ -111,11 +77,6 @@ class Suite(_Strict):
             if labels.count(label) > 1:
                 raise ValueError(f"two tasks are called '{label}'; give each its own `name`")
         return self
-
-
-def file_stem(file: Path) -> str:
-    """gauges.csv and gauges.csv.gz are both "gauges"."""
-    return re.sub(r"\.(csv|tsv|txt)$", "", file.stem, flags=re.IGNORECASE)
 
 
 def validated(keys: Mapping[str, Any], origin: str) -> Suite:
@@ -139,7 +100,11 @@ def validated(keys: Mapping[str, Any], origin: str) -> Suite:
 
 
 def _unknown_key(key: str, holder: type[BaseModel]) -> str:
-    homes = {"at the top, above any [table]": Suite, "under [search]": Search, "under [[task]]": TaskSpec}
+    homes: dict[str, type[BaseModel]] = {
+        "at the top, above any [table]": Suite,
+        "under [search]": Search,
+        "under [[task]]": TaskSpec,
+    }
     for where, home in homes.items():
         if key in home.model_fields:
             return f"The key '{key}' belongs {where}."

@@ -82,7 +82,8 @@ def _range(name: str, setting: Mapping[str, Any], declared: Parameter | Lags, de
     log = bool(setting.get("log", False))
     if low > high or (log and low <= 0):
         raise InputError(
-            f"The range of '{name}' runs from {low} to {high}. Keep low at or under high, and above 0 with log."
+            f"The range of '{name}' runs from {low} to {high}. Keep low at or under high, "
+            "and above 0 with log."
         )
     if low == high:
         return Fixed(low)

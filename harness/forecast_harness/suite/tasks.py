@@ -14,7 +14,7 @@ from forecast_harness.reading.datasets import dataset_options, layout_of, load_d
 from forecast_harness.reading.layout import Layout
 from forecast_harness.reading.read import Reading, read
 from forecast_harness.registry.catalogue import Registry
-from forecast_harness.suite.schema import Moment, TaskSpec
+from forecast_harness.suite.task_spec import Moment, TaskSpec
 
 MAX_POINTS = 10_000_000  # series × origins × horizon × targets in one period
 
@@ -46,7 +46,9 @@ def read_source(
         raise InputError(f"The task '{spec.label}' has both a `dataset` and a `file`. Keep one.")
     dataset = registry.dataset(spec.dataset).item
     for key in spec.options.keys() - set(dataset_options(dataset)):
-        raise unknown(f"key of the task '{spec.label}':", key, [*dataset_options(dataset), *TaskSpec.model_fields])
+        raise unknown(
+            f"key of the task '{spec.label}':", key, [*dataset_options(dataset), *TaskSpec.model_fields]
+        )
     table = load_dataset(dataset, spec.options, data_dir)
     own = layout_of(table).model_dump()
     reassigned = {name for role in _ROLES for name in given.get(role) or ()}
@@ -61,7 +63,7 @@ def read_source(
 def load_task(spec: TaskSpec, registry: Registry, data_dir: Path | None, frame: Any = None) -> Loaded:
     reading, filled, credit = read_source(spec, registry, data_dir, frame)
     task = split(reading.panel, filled, credit)
-    notes = (*(() if spec.dataset else reading.notes), *_remarks(task))
+    notes = (*(() if spec.dataset else reading.notes), *remarks(task))
     decided = spec if spec.dataset else spec.model_copy(update=dict(reading.layout))
     return Loaded(task, decided, reading.layout, notes)
 
@@ -133,7 +135,7 @@ def _position(panel: Panel, moment: Moment, key: str) -> int:
     return int(np.searchsorted(panel.clock(), stamp.tz_localize(None).to_datetime64()))
 
 
-def _remarks(task: Task) -> list[str]:
+def remarks(task: Task) -> list[str]:
     """What the user should know about series that do not fill the split."""
     panel = task.panel
     trained = np.isfinite(panel.target[:, : task.test_start]).any(axis=(1, 2))
@@ -146,7 +148,7 @@ def _remarks(task: Task) -> list[str]:
     }
     for name, values in panel.static.items():
         blank = np.array([value is None or value != value for value in values])
-        seen = {value for value, used in zip(values, trained, strict=True) if used}
+        seen = {values[index] for index in np.flatnonzero(trained)}
         unseen = np.array([isinstance(value, str) and value not in seen for value in values])
         findings[f"'{name}' is blank, so counted as unknown"] = blank
         findings[f"'{name}' was not seen in training, so counted as unknown"] = unseen

@@ -1,0 +1,114 @@
+"""Running a suite."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any, get_args
+
+import pandas as pd
+
+from forecast_harness.api.results import Results, split_plugins
+from forecast_harness.contracts.model import Device
+from forecast_harness.contracts.task import Task
+from forecast_harness.errors import InputError, unknown
+from forecast_harness.execution import machine
+from forecast_harness.execution.pool import LocalPool, Pool
+from forecast_harness.registry.catalogue import Registered
+from forecast_harness.registry.discovery import load_registry
+from forecast_harness.results.files import export
+from forecast_harness.running.progress import Progress
+from forecast_harness.running.starter import write_starter
+from forecast_harness.search.clock import Clock
+from forecast_harness.store.connection import connect
+from forecast_harness.store.location import Location
+from forecast_harness.suite.files import is_data_file, load_suite
+from forecast_harness.suite.plan import Plan, check_names, plan
+from forecast_harness.suite.tasks import load_task
+
+
+def run(
+    source: str | Path | Mapping[str, Any] | pd.DataFrame,
+    *,
+    results: str | Path = "results",
+    data_dir: str | Path | None = None,
+    workers: int | None = None,
+    plugins: Iterable[str | Path | Registered] = (),
+    tracking_uri: str | None = None,
+    scheduler: Any = None,
+    device: Device = "auto",
+    time_limit: float | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Results:
+    """Search every model on every task, reusing what is stored, and return the results.
+
+    `source` is a built-in suite's name, a suite file, a suite as a dict, a data file or a DataFrame.
+    `settings` are keys of the suite, of its search or of every task, such as `models`, `trials`, `target` and
+    `horizon`. `models`, `metrics`, `metric` and `dataset` take plugin objects as well as names. `scheduler`
+    is a Dask scheduler's address or a `distributed.Client`; `time_limit` is in seconds.
+    Raises `InputError`, before any training, if the input is wrong.
+    """
+    clock = Clock(time_limit)
+    if device not in get_args(Device):
+        raise unknown("device", str(device), get_args(Device))
+    if (workers is not None and workers < 1) or (time_limit is not None and not time_limit > 0):
+        raise InputError("--workers and --time-limit must be above 0.")
+    files, objects = split_plugins(plugins)
+    settings = {key: _named(value, objects) for key, value in settings.items()}
+    frame = source if isinstance(source, pd.DataFrame) else None
+    if isinstance(source, Registered):
+        source = {"name": source.name, "task": [{"dataset": _named(source, objects)}]}
+    suite = load_suite(source if frame is None else {"name": "data", "task": [{}]}, settings)
+    suite = suite.model_copy(update={"plugins": (*suite.plugins, *files)})
+    registry = load_registry(suite.plugins, objects)
+    check_names(suite, registry)
+    folder = Path(data_dir).expanduser() if data_dir else None
+    planned = plan(suite, registry, [load_task(spec, registry, folder, frame) for spec in suite.task])
+    location = Location.of(results, tracking_uri)
+    with (
+        Progress(progress) as shown,
+        closing(_pool(planned, workers, scheduler, device)) as pool,
+        location.writing(),
+    ):
+        for line in (*(_introduction(on.task) for on in planned.tasks), *planned.notes):
+            shown.say(line)
+        if isinstance(pool, LocalPool) and not location.server and not location.database.exists():
+            pool.warm(list(dict.fromkeys(s.backend for s in planned.studies if s.backend and not s.skipped)))
+        with connect(location, create=True) as client:
+            from forecast_harness.running.driver import drive  # MLflow is imported with its settings in place
+            from forecast_harness.store.experiment import create_experiment
+
+            if isinstance(source, str | Path) and is_data_file(source):
+                starter = write_starter(planned, location.folder / suite.name)
+                shown.say(f"These settings are in {os.path.relpath(starter)}, to edit and run again.")
+            experiment = create_experiment(client, location, suite.name)
+            summary = drive(planned, experiment, pool, device, clock, shown, location.folder)
+            export(location.folder / suite.name, summary)
+    return Results(suite.name, location, summary, objects)
+
+
+def _named(value: Any, objects: list[Registered]) -> Any:
+    """A setting with each plugin object in it replaced by its name, and added to `objects`."""
+    if isinstance(value, Registered):
+        objects.append(value)
+        return value.name
+    return [_named(item, objects) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _pool(planned: Plan, workers: int | None, scheduler: Any, device: Device) -> Pool:
+    threads = planned.suite.threads
+    if scheduler is None:
+        return LocalPool(workers or max(1, machine.cores() // threads), threads, device)
+    from forecast_harness.execution.cluster import ClusterPool
+
+    return ClusterPool(scheduler, planned.plugins, threads, device)
+
+
+def _introduction(task: Task) -> str:
+    panel = task.panel
+    return (
+        f"{task.name}: {', '.join(panel.target_names)}, {task.horizon} step{'s' * (task.horizon > 1)} ahead, "
+        f"{len(panel.series):,} series from {panel.label(0)} to {panel.label(task.end - 1)}; validation from "
+        f"{panel.label(task.validation_start)}, test from {panel.label(task.test_start)}."
+    )

@@ -1,0 +1,80 @@
+"""The commands that read results: `leaderboard`, `report`, `ui` and `predict`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import forecast_harness
+from forecast_harness.cli.options import ResultsFolder, StoredSuite, TrackingUri
+from forecast_harness.contracts.model import Device
+
+Format = Literal["table", "markdown", "csv", "json"]
+View = Literal["architecture", "backend", "step", "series", "month", "pair", "model"]
+
+
+def leaderboard(
+    suite: StoredSuite = None,
+    format: Annotated[Format, typer.Option()] = "table",
+    by: Annotated[
+        View | None,
+        typer.Option(help="Group or split the scores; pair: every difference; model: across the tasks."),
+    ] = None,
+    results: ResultsFolder = Path("results"),
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Show a suite's ranking, and the verdict in words."""
+    from forecast_harness.cli.leaderboard import print_leaderboard
+
+    print_leaderboard(forecast_harness.load(suite, results=results, tracking_uri=tracking_uri), format, by)
+
+
+def report(
+    suite: StoredSuite = None, results: ResultsFolder = Path("results"), tracking_uri: TrackingUri = None
+) -> None:
+    """Write the HTML report again."""
+    print(os.path.relpath(forecast_harness.load(suite, results=results, tracking_uri=tracking_uri).report()))
+
+
+def ui(
+    suite: StoredSuite = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1; 0 takes any free one.")] = 5000,
+    results: ResultsFolder = Path("results"),
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Open the MLflow UI on these results."""
+    from forecast_harness.api.browse import browse
+
+    browse(suite, results, tracking_uri, port, lambda link: print(link, flush=True))
+
+
+def predict(
+    suite: StoredSuite = None,
+    task: Annotated[str | None, typer.Option(metavar="T", help="Default: every task.")] = None,
+    model: Annotated[str | None, typer.Option(metavar="M", help="Default: the recommended one.")] = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Newer data, with the same columns.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="CSV, or .parquet. Default: CSV on standard output.")
+    ] = None,
+    refit: Annotated[bool, typer.Option("--refit", help="First train on all the data.")] = False,
+    device: Annotated[Device, typer.Option(help="Where --refit trains.")] = "auto",
+    results: ResultsFolder = Path("results"),
+    tracking_uri: TrackingUri = None,
+) -> None:
+    """Forecast the steps after the end of the data."""
+    from forecast_harness.results.files import csv_text, write_table
+    from forecast_harness.results.text import printable
+
+    stored = forecast_harness.load(suite, results=results, tracking_uri=tracking_uri)
+    frame = stored.predict(data, task=task, model=model, refit=refit, device=device)
+    for note in frame.attrs["notes"]:
+        print(printable(note), file=sys.stderr)
+    if output:
+        write_table(frame, output)
+        print(f"Wrote {len(frame):,} rows to {output}.", file=sys.stderr)
+    else:
+        print(printable(csv_text(frame)) if sys.stdout.isatty() else csv_text(frame), end="")

@@ -1,0 +1,1 @@
+"""From finished studies to the leaderboard and the other tables, and their files."""

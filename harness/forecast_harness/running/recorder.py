@@ -1,0 +1,166 @@
+"""Recording what the workers return: trials, and each model's final forecast and saved model."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from forecast_harness.contracts.forecast import Forecast
+from forecast_harness.contracts.model import Ensemble
+from forecast_harness.execution.jobs import Files, Result
+from forecast_harness.execution.trial import origins_of
+from forecast_harness.forecasting.forecaster import mean_forecast
+from forecast_harness.forecasting.saved import Manifest, Member, SavedModel, outline
+from forecast_harness.registry.code import core_digest, digest
+from forecast_harness.report.forecast_chart import CHART_NAME, forecast_chart
+from forecast_harness.results.standing import Standing
+from forecast_harness.running.progress import Progress
+from forecast_harness.search.records import Final, Trial
+from forecast_harness.search.study import Study
+from forecast_harness.store.experiment import Experiment
+from forecast_harness.store.models import fetch_model, log_model
+from forecast_harness.store.studies import StudyStore
+from forecast_harness.suite.plan import StudyPlan
+from forecast_harness.verdict.blend import blend
+from forecast_harness.verdict.conformal import calibrate
+
+_REASON_LENGTH = 1000
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    validation: Forecast  # from fits on train alone
+    test: Forecast
+    members: Sequence[Member]
+    predictors: Sequence[Sequence[Files]]
+
+
+@dataclass
+class Recorder:
+    experiment: Experiment
+    store: StudyStore
+    versions: Mapping[str, str]
+    progress: Progress
+    studies: Sequence[Study]
+    _told: set[tuple[str, str]] = field(default_factory=set)
+
+    def trial(self, study: Study, trial: Trial, result: Result) -> None:
+        plan = study.plan
+        self.store.log_trial(plan, trial, result, keep_forecast=study.may_win(trial))
+        if trial.state == "failed" and (plan.key, trial.reason) not in self._told:
+            self._told.add((plan.key, trial.reason))
+            self.progress.say(
+                f"{plan.name} on {plan.on.task.name}, trial {trial.number} failed: {trial.reason}", "red"
+            )
+
+    def tick(self, seconds_left: float | None) -> None:
+        self.progress.update(self.studies, seconds_left)
+
+    def finals(self, study: Study, results: Sequence[Result]) -> None:
+        plan, best = study.plan, study.best
+        final = Final(study.final_key, "failed", seconds=sum(result.seconds for result in results))
+        if best is None:
+            reason = f"{len(study.trials)} of {len(study.trials)} trials failed: {study.trials[0].reason}"
+            return study.finish(self._without_result(plan, replace(final, reason=reason)))
+        final = replace(final, params=best.params, validation=best.score)
+        for result in results:
+            if result.state == "failed":
+                final = replace(final, reason=f"its final fit failed: {result.reason}")
+                return study.finish(self._without_result(plan, final, result.detail))
+            if result.leak:
+                return study.finish(
+                    self._without_result(plan, replace(final, status="leaking", reason=result.leak))
+                )
+        forecasts = [result.forecast for result in results if result.forecast]
+        member = Member(
+            model=study.model.name,
+            distribution=plan.plugin.distribution,
+            fits=tuple(study.final_job(repeat).fit for repeat in range(len(results))),
+            sources=dict(plan.plugin.sources),
+        )
+        validation = self.store.validation_forecast(plan, best)
+        fitted = _Fitted(
+            validation, mean_forecast(forecasts), [member], [[result.files for result in results]]
+        )
+        return study.finish(self._with_result(plan, replace(final, status="ok"), fitted, forecasts))
+
+    def ensemble(self, plan: StudyPlan, others: Sequence[Standing]) -> Standing:
+        """Weigh the task's ranked models on their validation forecasts."""
+        assert isinstance(plan.model, Ensemble)
+        members = {
+            s.plan.name: (s.plan, s.best, s.final) for s in others if s.status == "ok" and s.best and s.final
+        }
+        if len(members) < 2:
+            return Standing(replace(plan, skipped="needs two other models with results"))
+        key = digest(plan.key, [final.model_id for _, _, final in members.values()], core_digest())
+        final = self.store.final(plan)
+        if final is None or final.key != key:
+            start, task = time.perf_counter(), plan.on.task
+            validation = {
+                name: self.store.validation_forecast(own, best) for name, (own, best, _) in members.items()
+            }
+            points = {name: task.validation.points(forecast) for name, forecast in validation.items()}
+            blended = blend(plan.model, plan.on.metric.item, points)
+            names, weights = list(blended.weights), list(blended.weights.values())
+            saved = [fetch_model(self.experiment.client, members[name][2].model_id) for name in names]
+            fitted = _Fitted(
+                mean_forecast([validation[name] for name in names], weights),
+                Forecast(
+                    mean_forecast([self.store.test_forecast(members[n][0]) for n in names], weights).point
+                ),
+                [
+                    one.manifest.members[0].model_copy(update={"weight": w})
+                    for one, w in zip(saved, weights, strict=True)
+                ],
+                [one.predictors[0] for one in saved],
+            )
+            final = Final(key, "ok", params=blended.weights, validation=blended.validation)
+            final = replace(final, preferred=bool(blended.preferred), seconds=time.perf_counter() - start)
+            final = self._with_result(plan, final, fitted)
+        return Standing(plan, final, run_id=self.store.run_id(plan))
+
+    def _without_result(self, plan: StudyPlan, final: Final, detail: str = "") -> Final:
+        final = replace(final, reason=final.reason[:_REASON_LENGTH])
+        self.store.begin_final(plan)
+        self.store.end_final(plan, final, None, {"error.txt": detail.encode()} if detail else {})
+        self.progress.say(
+            f"{plan.name} on {plan.on.task.name} is not ranked ({final.status}): {final.reason}", "red"
+        )
+        return final
+
+    def _with_result(
+        self, plan: StudyPlan, final: Final, fitted: _Fitted, seeds: Sequence[Forecast] = ()
+    ) -> Final:
+        """Add conformal quantiles where the model gave none, and save it."""
+        task, metric, test = plan.on.task, plan.on.metric.item, fitted.test
+        calibration = None
+        if task.quantiles and test.quantiles is None:
+            period, origins = task.validation, origins_of(task, task.test)
+            calibration = calibrate(
+                origins_of(task, period), period.actual, fitted.validation.point, task.quantiles
+            )
+            test = replace(test, quantiles=calibration.quantiles(origins, test.point))
+            if metric.needs_quantiles:
+                seeds = [
+                    replace(seed, quantiles=calibration.quantiles(origins, seed.point)) for seed in seeds
+                ]
+        scores = [metric.evaluate(task.test.points(seed)) for seed in seeds]
+        manifest = Manifest(
+            name=plan.name,
+            task=task.name,
+            layout=plan.on.loaded.layout,
+            problem=task.problem(metric.loss),
+            members=tuple(fitted.members),
+            calibration=calibration.to_json() if calibration else None,
+        )
+        run = self.store.begin_final(plan)
+        saved = SavedModel(manifest, outline(task.panel), fitted.predictors)
+        final = replace(
+            final,
+            spread=float(np.std(scores, ddof=1)) if len(scores) > 1 else math.nan,
+            model_id=log_model(self.experiment, run, saved, self.versions),
+        )
+        self.store.end_final(plan, final, test, {CHART_NAME: forecast_chart(task, plan.name, test).encode()})
+        return final

@@ -1,0 +1,1 @@
+"""Proposing trials, and keeping the workers busy with them."""

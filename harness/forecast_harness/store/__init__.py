@@ -1,0 +1,1 @@
+"""MLflow, the one store. Only the driver process writes to it."""

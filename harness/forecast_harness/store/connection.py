@@ -1,0 +1,58 @@
+"""Opening the store, and turning its faults into messages."""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from forecast_harness.errors import InputError
+from forecast_harness.store import embedded
+from forecast_harness.store.location import Location, disk_faults, full_disk, unwritable
+from forecast_harness.store.settings import mlflow_settings, without_credentials
+
+
+@contextmanager
+def connect(location: Location, create: bool = False) -> Iterator[Any]:
+    """An `MlflowClient`. To `create` the embedded store, hold `location.writing()`."""
+    if not (location.server or create or location.database.exists()):
+        raise InputError(
+            f"There are no results in {location.folder}. Start with `harness run quickstart`, or name the "
+            "folder with --results."
+        )
+    with mlflow_settings(), disk_faults(location.folder):
+        from mlflow import MlflowClient
+        from mlflow.exceptions import MlflowException
+        from requests import RequestException
+        from sqlalchemy.exc import SQLAlchemyError
+
+        try:
+            if not location.server:
+                if not location.database.exists():
+                    embedded.create(location.database)
+                embedded.follow_move(location.database)
+            client = MlflowClient(location.uri)
+            try:
+                yield client
+            finally:
+                if not location.server:  # MLflow would keep the file open, even after it is deleted
+                    client._tracking_client.store.engine.dispose()
+        except (MlflowException, RequestException, SQLAlchemyError, sqlite3.Error) as error:
+            raise _explained(location, without_credentials(str(error))) from None
+
+
+def _explained(location: Location, cause: str) -> InputError:
+    if location.server:
+        cause = "no answer" if re.search("Max retries|timeout", cause) else cause.splitlines()[0][:300]
+        return InputError(
+            f"The MLflow store at {without_credentials(location.server)} failed ({cause}). Finished trials "
+            "are safe: check the address and the server, and run the same command again."
+        )
+    if found := re.search("database or disk is full|disk I/O error|No space left on device", cause):
+        return full_disk(location.folder, found[0])
+    if found := re.search("readonly database|unable to open database file", cause):
+        return unwritable(location.database, found[0])
+    return InputError(
+        f"The store {location.database} cannot be used ({cause.splitlines()[0][:300]}). Restore it from "
+        "a copy, or choose another --results folder."
+    )

@@ -1,0 +1,82 @@
+"""Where results are kept: a folder, and maybe a team's server."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from filelock import FileLock, Timeout
+
+from forecast_harness.errors import InputError
+
+
+@dataclass(frozen=True, repr=False)  # the URI may hold a password
+class Location:
+    folder: Path
+    server: str | None = None  # a tracking URI; None for the embedded store
+
+    @staticmethod
+    def of(results: str | Path, tracking_uri: str | None) -> "Location":
+        folder = Path(results).expanduser().resolve()
+        server = tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or None
+        own = (
+            server and server.startswith("sqlite:///") and Path(server[10:]).resolve() == folder / "mlflow.db"
+        )
+        return Location(folder, None if own else server)
+
+    @property
+    def database(self) -> Path:
+        return self.folder / "mlflow.db"
+
+    @property
+    def uri(self) -> str:
+        return self.server or sqlite_uri(self.database)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Be the folder's one writer. The system releases the lock however the process ends."""
+        with disk_faults(self.folder):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.folder / ".lock")
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                raise InputError(
+                    f"Another run is writing to {self.folder}. Wait for it to end, or give this one its own "
+                    "--results folder."
+                ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def sqlite_uri(database: Path) -> str:
+    return "sqlite:///" + "".join(quote(letter) if letter in "%?" else letter for letter in str(database))
+
+
+@contextmanager
+def disk_faults(folder: Path) -> Iterator[None]:
+    """Turn a full disk or a folder that cannot be written into a message."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise full_disk(folder, error.strerror) from None
+        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS, errno.EEXIST, errno.ENOTDIR):
+            raise unwritable(Path(error.filename or folder), error.strerror) from None
+        raise
+
+
+def full_disk(folder: Path, cause: object) -> InputError:
+    return InputError(
+        f"The disk is full under {folder} or the temporary folder ({cause}). Finished trials are safe: free "
+        "some space, and run the same command again."
+    )
+
+
+def unwritable(path: Path, cause: object) -> InputError:
+    return InputError(f"Cannot write to {path} ({cause}). Make it a writable folder, or choose another.")
