@@ -6,7 +6,6 @@ from importlib import import_module
 from typing import Any, Literal, Protocol
 
 from forecast_harness import Device, Floats, Ints
-
 from forecast_harness_plugins.models.networks.blueprint import Blueprint, Shape
 
 

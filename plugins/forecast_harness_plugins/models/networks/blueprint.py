@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from forecast_harness import InputError
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -20,11 +22,25 @@ class Shape:
     autoregressive: int = 0  # the leading features of `history` that the linear path reads at every lag
 
 
+def _check_layer(kind: str, kinds: tuple[str, ...], units: int, dropout: float) -> None:
+    if kind not in kinds:
+        raise InputError(
+            f"A blueprint has no '{kind}' layer. Use {', '.join(kinds)}, or a module of your own."
+        )
+    if units < 1:
+        raise InputError(f"A layer cannot have {units} units. Set units to 1 or more.")
+    if not 0 <= dropout < 1:
+        raise InputError(f"A dropout of {dropout} is out of range. Set it to at least 0 and below 1.")
+
+
 @dataclass(frozen=True)
 class Recurrent:
     cell: Literal["lstm", "gru"]
     units: int
     dropout: float = 0.0  # on the layer's output
+
+    def __post_init__(self) -> None:
+        _check_layer(self.cell, ("lstm", "gru"), self.units, self.dropout)
 
 
 @dataclass(frozen=True)
@@ -32,6 +48,9 @@ class Dense:
     units: int
     activation: Literal["relu", "sigmoid", "tanh"] = "relu"
     dropout: float = 0.0  # on the layer's output
+
+    def __post_init__(self) -> None:
+        _check_layer(self.activation, ("relu", "sigmoid", "tanh"), self.units, self.dropout)
 
 
 @dataclass(frozen=True)

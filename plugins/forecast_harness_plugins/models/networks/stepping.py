@@ -1,8 +1,8 @@
 """The arithmetic around a training step that must be the same on both back ends."""
 
 import numpy as np
-from forecast_harness import Floats, InputError
 
+from forecast_harness import Floats, InputError
 from forecast_harness_plugins.models.networks.blueprint import Shape
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-7
@@ -22,8 +22,10 @@ def prediction_batch(shape: Shape) -> int:
     return max(16, min(4096, 16384 // max(shape.lags, 1)))
 
 
-def check_output(found: tuple[int, ...], batch: int, shape: Shape) -> None:
-    """Refuse a plugin's module whose output would be broadcast against the answers."""
+def check_module(found: tuple[int, ...], batch: int, shape: Shape, trained: int) -> None:
+    """Refuse a plugin's module that cannot learn, or whose output would be broadcast against the answers."""
+    if not trained:
+        raise InputError("The network has no trainable weights. Keep its layers as attributes of it.")
     if found[:1] != (batch,) or np.prod(found[1:]) != shape.outputs:
         raise InputError(
             f"The network returned shape {list(found)} for {batch} windows. "

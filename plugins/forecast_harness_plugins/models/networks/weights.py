@@ -5,8 +5,8 @@ from dataclasses import replace
 from math import prod
 
 import numpy as np
-from forecast_harness import Floats
 
+from forecast_harness import Floats
 from forecast_harness_plugins.models.networks.blueprint import Blueprint
 
 GATES = {"lstm": 4, "gru": 3}  # in the order input, forget, cell, output; and update, reset, candidate
@@ -15,14 +15,12 @@ GATES = {"lstm": 4, "gru": 3}  # in the order input, forget, cell, output; and u
 def simplified(blueprint: Blueprint) -> Blueprint:
     """The blueprint without the parts that have nothing to read."""
     shape = blueprint.shape
-    if not (shape.lags and shape.features):
-        shape = replace(shape, lags=0, features=0, autoregressive=0)
+    history = shape.lags * shape.features
     return replace(
         blueprint,
-        shape=shape,
-        recurrent=blueprint.recurrent if shape.lags else (),
+        recurrent=blueprint.recurrent if history else (),
         embedding=blueprint.embedding if shape.categories else 0,
-        linear_path=blueprint.linear_path and bool(shape.lags or shape.future),
+        linear_path=blueprint.linear_path and bool(history or shape.future),
     )
 
 
@@ -51,8 +49,8 @@ def layout(blueprint: Blueprint) -> dict[str, tuple[int, ...]]:
     shapes["output.bias"] = (shape.outputs,)
     if blueprint.linear_path:
         # Rows: the autoregressive features before the last lag, every feature at the last lag, `future`.
-        earlier = max(shape.lags - 1, 0) * shape.autoregressive
-        shapes["linear.kernel"] = (earlier + shape.features + shape.future, shape.outputs)
+        lagged = (shape.lags - 1) * shape.autoregressive + shape.features if shape.lags else 0
+        shapes["linear.kernel"] = (lagged + shape.future, shape.outputs)
     return shapes
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import keras
 import tensorflow as tf
-from forecast_harness import Device
 
+from forecast_harness import Device
 from forecast_harness_plugins.models.networks.backend import Network, Optimiser
 from forecast_harness_plugins.models.networks.blueprint import Blueprint, Shape
 from forecast_harness_plugins.models.networks.keras_backend.fast import CPU, FastNetwork
@@ -25,13 +25,17 @@ def build(
         raise no_gpu("TensorFlow")
     where = "/GPU:0" if on_gpu else CPU
     with tf.device(where):
-        if isinstance(design, Blueprint) and not on_gpu:
-            return FastNetwork(simplified(design), optimiser, seed)
-        keras.utils.set_random_seed(seed % 2**32)
         if not isinstance(design, Blueprint):
+            keras.utils.set_random_seed(seed % 2**32)
             return PlainNetwork(design(), shape, optimiser, where)
         blueprint = simplified(design)
-        model, variables = assemble(blueprint)
-        network = PlainNetwork(model, blueprint.shape, optimiser, where, variables)
+        return plain(blueprint, optimiser, seed, where) if on_gpu else FastNetwork(blueprint, optimiser, seed)
+
+
+def plain(blueprint: Blueprint, optimiser: Optimiser, seed: int, device: str = CPU) -> Network:
+    """A blueprint trained through its stock layers, which on a GPU call cuDNN."""
+    keras.utils.set_random_seed(seed % 2**32)
+    model, variables = assemble(blueprint)
+    network = PlainNetwork(model, blueprint.shape, optimiser, device, variables)
     network.set_weights(initial_weights(blueprint, seed))
     return network

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from forecast_harness import Floats
 
+from forecast_harness import Floats
 from forecast_harness_plugins.models.networks.backend import Optimiser, Windows
 from forecast_harness_plugins.models.networks.blueprint import Blueprint
 from forecast_harness_plugins.models.networks.keras_backend.layers import assemble
@@ -17,7 +17,8 @@ from forecast_harness_plugins.models.networks.keras_backend.loop import (
     predict_in_batches,
     run_steps,
 )
-from forecast_harness_plugins.models.networks.keras_backend.passes import Numbers, Outline, Passes, separate
+from forecast_harness_plugins.models.networks.keras_backend.passes import Numbers, Outline, Passes
+from forecast_harness_plugins.models.networks.stepping import prediction_batch
 from forecast_harness_plugins.models.networks.weights import initial_weights, join, split
 
 CPU = "/CPU:0"
@@ -35,7 +36,9 @@ class FastNetwork:
 
     def __init__(self, blueprint: Blueprint, optimiser: Optimiser, seed: int) -> None:
         self._blueprint, self._optimiser, self._seed = blueprint, optimiser, seed
-        self._outline, self._numbers = separate(blueprint)
+        self._training = Outline.of(blueprint, optimiser.batch_size)
+        self._predicting = Outline.of(blueprint, prediction_batch(blueprint.shape))
+        self._numbers = Numbers.of(blueprint)
         self._state = State.start(self.place(join(initial_weights(blueprint, seed))))
         self._steps = 0
 
@@ -59,13 +62,13 @@ class FastNetwork:
         seed = np.array([self._seed, self._steps], np.int64)
         self._steps += len(rates)
         inputs = (self._numbers, rows, windows.index, windows.future, windows.static)
-        self._state, total = _trainer(self._outline, switches)(
+        self._state, total = _trainer(self._training, switches)(
             self._state, table, seed, np.int32(optimiser.batch_size), *inputs, answer, weight
         )
         return float(total.numpy()) / answer.size
 
     def predict(self, rows: Any, windows: Windows) -> Floats:
-        call = partial(_predictor(self._outline), self._state.averaged, self._numbers, rows)
+        call = partial(_predictor(self._predicting), self._state.averaged, self._numbers, rows)
         return predict_in_batches(call, windows, self._blueprint.shape)
 
     def get_weights(self) -> list[Floats]:

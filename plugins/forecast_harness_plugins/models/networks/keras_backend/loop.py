@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
-from forecast_harness import Floats
 
+from forecast_harness import Floats
 from forecast_harness_plugins.models.networks.backend import Optimiser, Windows
 from forecast_harness_plugins.models.networks.blueprint import Shape
 from forecast_harness_plugins.models.networks.stepping import (

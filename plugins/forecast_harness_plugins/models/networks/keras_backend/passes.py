@@ -4,15 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
 import tensorflow as tf
 
-from forecast_harness_plugins.models.networks.blueprint import Blueprint
-from forecast_harness_plugins.models.networks.keras_backend.cells import GRU, LSTM, Cell
+from forecast_harness_plugins.models.networks.blueprint import Blueprint, Recurrent
+from forecast_harness_plugins.models.networks.keras_backend.cells import GRU, LSTM, BlockLSTM, Cell
 from forecast_harness_plugins.models.networks.keras_backend.loop import joined
 from forecast_harness_plugins.models.networks.weights import matrices
 
-_CELLS: dict[str, type[Cell]] = {"lstm": LSTM, "gru": GRU}
 _ACTIVATIONS = {"relu": tf.nn.relu, "sigmoid": tf.sigmoid, "tanh": tf.tanh}
 
 
@@ -21,9 +19,18 @@ class Outline:
     """What is left of a blueprint without its numbers. Blueprints with one outline share a trace."""
 
     layers: tuple[str, ...]  # the names of the weight matrices
-    cells: tuple[str, ...]
+    cells: tuple[type[Cell], ...]
     activations: tuple[str, ...]
     dropped: tuple[bool, ...]  # for each recurrent layer, then each dense one
+
+    @classmethod
+    def of(cls, blueprint: Blueprint, batch: int) -> "Outline":
+        return cls(
+            tuple(matrices(blueprint)),
+            tuple(_cell(layer, batch) for layer in blueprint.recurrent),
+            tuple(layer.activation for layer in blueprint.dense),
+            tuple(map(bool, _dropouts(blueprint))),
+        )
 
 
 class Numbers(NamedTuple):
@@ -33,21 +40,13 @@ class Numbers(NamedTuple):
     dropouts: Any
     autoregressive: Any
 
-
-def separate(blueprint: Blueprint) -> tuple[Outline, Numbers]:
-    """Split a blueprint into what shapes the graph and what is fed to it."""
-    shapes = matrices(blueprint)
-    dropouts = [layer.dropout for layer in blueprint.recurrent] + [layer.dropout for layer in blueprint.dense]
-    outline = Outline(
-        tuple(shapes),
-        tuple(layer.cell for layer in blueprint.recurrent),
-        tuple(layer.activation for layer in blueprint.dense),
-        tuple(map(bool, dropouts)),
-    )
-    sizes = tf.constant(np.array(list(shapes.values()), np.int32))
-    return outline, Numbers(
-        sizes, tf.constant(dropouts, tf.float32), tf.constant(blueprint.shape.autoregressive)
-    )
+    @classmethod
+    def of(cls, blueprint: Blueprint) -> "Numbers":
+        return cls(
+            tf.constant(list(matrices(blueprint).values()), tf.int32),
+            tf.constant(_dropouts(blueprint), tf.float32),
+            tf.constant(blueprint.shape.autoregressive, tf.int32),
+        )
 
 
 class Passes:
@@ -94,21 +93,21 @@ class Passes:
         loss, summed = score(self.output())
         head = list(self._weights.values())[len(self._cells) :]
         gradients = tf.gradients(loss, [self._summary, *head] if self._cells else head)
-        slopes = tf.transpose(gradients.pop(0), (1, 0)) if self._cells else None
+        slopes = gradients.pop(0) if self._cells else None
         for depth, (cell, mask) in reversed(list(enumerate(self._cells))):
             by_weights, slopes = cell.backward(_masked(slopes, mask), to_inputs=depth > 0)
             gradients.insert(0, by_weights)
         return joined(gradients), summed
 
     def _recur(self) -> Any:
-        states = tf.transpose(self._history, (1, 2, 0))
+        states = tf.transpose(self._history, (1, 0, 2))
         for i, kind in enumerate(self._outline.cells):
             sequence = i + 1 < len(self._outline.cells)
-            cell = _CELLS[kind](self._weights[f"recurrent{i}"], states, sequence, self._seed is not None)
+            cell = kind(self._weights[f"recurrent{i}"], states, sequence, self._seed is not None)
             mask = self._mask(i, cell.states)
             states = _masked(cell.states, mask)
             self._cells.append((cell, mask))
-        return tf.transpose(states, (1, 0))
+        return states
 
     def _mask(self, layer: int, values: Any) -> Any:
         if self._seed is None or not self._outline.dropped[layer]:
@@ -118,6 +117,17 @@ class Passes:
         return tf.cast(
             tf.random.stateless_uniform(tf.shape(values), seed, alg="philox") >= rate, tf.float32
         ) / (1 - rate)
+
+
+def _cell(layer: Recurrent, batch: int) -> type[Cell]:
+    if layer.cell == "gru":
+        return GRU
+    # Measured: on larger steps the loop's faster arithmetic outweighs its overhead.
+    return BlockLSTM if layer.units * max(batch, 32) <= 3000 else LSTM
+
+
+def _dropouts(blueprint: Blueprint) -> list[float]:
+    return [layer.dropout for layer in blueprint.recurrent] + [layer.dropout for layer in blueprint.dense]
 
 
 def _masked(values: Any, mask: Any) -> Any:

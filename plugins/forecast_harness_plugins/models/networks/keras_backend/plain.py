@@ -7,8 +7,8 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-from forecast_harness import Floats, InputError
 
+from forecast_harness import Floats, InputError
 from forecast_harness_plugins.models.networks.backend import Optimiser, Windows
 from forecast_harness_plugins.models.networks.blueprint import Shape
 from forecast_harness_plugins.models.networks.keras_backend.loop import (
@@ -18,7 +18,7 @@ from forecast_harness_plugins.models.networks.keras_backend.loop import (
     predict_in_batches,
     run_steps,
 )
-from forecast_harness_plugins.models.networks.stepping import check_output
+from forecast_harness_plugins.models.networks.stepping import check_module
 
 
 class PlainNetwork:
@@ -38,7 +38,7 @@ class PlainNetwork:
         statics = len(shape.categories)
         blank = [tf.zeros((2, shape.lags, shape.features)), tf.zeros((2, shape.future))]
         output = model([*blank, tf.zeros((2, statics), tf.int32)])  # this call also builds the weights
-        check_output(tuple(output.shape), 2, shape)
+        check_module(tuple(output.shape), 2, shape, len(model.trainable_variables))
         self._variables = variables or model.weights
         self._trained = [variable.value for variable in model.trainable_variables]
         self._state = State.start(joined(self._trained))

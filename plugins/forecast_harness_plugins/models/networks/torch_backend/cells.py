@@ -4,6 +4,8 @@ Every array is [step, row, batch], so that one gate at one step is contiguous. S
 three times as long as its sigmoid, tanh(x) is computed as 1 - 2 sigmoid(-2x).
 """
 
+from abc import ABC, abstractmethod
+
 import torch
 from torch import Tensor, addcmul, mm, mul
 
@@ -13,7 +15,7 @@ tanh_slope = torch.ops.aten.tanh_backward.grad_input
 _ONE, _MINUS_TWO = torch.tensor(1.0), torch.tensor(-2.0)
 
 
-class Cell:
+class Cell(ABC):
     """Fill `inputs` and call `forward` to get `states`; then `backward` fills `gradient`.
 
     `weights` and `gradient` are the kernel, the state kernel and the bias rows, stacked as one matrix.
@@ -36,29 +38,35 @@ class Cell:
             self._plan_backward()
 
     def _record(self, blocks: int = 1, extra: int = 0) -> Tensor:
+        """A buffer with a slot for each step. When predicting, all the slots are the same memory."""
         steps, units, batch = self._size
         kept = torch.empty(steps + extra if self._training else 1, blocks * units, batch)
         return kept.expand(steps + extra, -1, -1)
 
+    @abstractmethod
     def _plan_forward(self) -> None:
-        raise NotImplementedError
+        """Allocate buffers and cut each step's views, which would cost as much as a step to cut anew."""
 
+    @abstractmethod
     def _plan_backward(self) -> None:
-        raise NotImplementedError
+        """The same for the way back."""
 
+    @abstractmethod
     def forward(self) -> None:
-        raise NotImplementedError
+        """Compute `states` from `inputs`."""
 
+    @abstractmethod
     def backward(self, last: Tensor, earlier: Tensor | None) -> None:
         """Take the loss's slope by the last state, and by all before it if a layer above reads them."""
-        raise NotImplementedError
 
+    @abstractmethod
     def input_slopes(self) -> Tensor:
         """The loss's slope by `inputs`, after `backward`."""
-        raise NotImplementedError
 
 
 class LSTM(Cell):
+    """`g` and `squashed` hold sigmoid(-2x) for the candidate's and the cell's tanh(x)."""
+
     def _plan_forward(self) -> None:
         self._scale = torch.tensor([1.0, 1.0, -2.0, 1.0]).repeat_interleave(self.units)
         self._matrix = torch.empty(self.weights.T.shape)

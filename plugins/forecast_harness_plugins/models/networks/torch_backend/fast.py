@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import torch
-from forecast_harness import Floats
 from torch import Tensor
 
+from forecast_harness import Floats
 from forecast_harness_plugins.models.networks.backend import Optimiser, Windows
 from forecast_harness_plugins.models.networks.blueprint import Blueprint
 from forecast_harness_plugins.models.networks.torch_backend.layers import Layers

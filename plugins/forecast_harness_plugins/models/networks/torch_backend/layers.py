@@ -4,9 +4,9 @@ import warnings
 from collections.abc import Sequence
 
 import torch
-from forecast_harness import Floats
 from torch import Tensor, nn
 
+from forecast_harness import Floats
 from forecast_harness_plugins.models.networks.blueprint import Blueprint
 from forecast_harness_plugins.models.networks.weights import layout
 

@@ -6,9 +6,9 @@ from math import sqrt
 
 import numpy as np
 import torch
-from forecast_harness import Floats
 from torch import Tensor
 
+from forecast_harness import Floats
 from forecast_harness_plugins.models.networks.backend import Optimiser, Windows
 from forecast_harness_plugins.models.networks.blueprint import Shape
 from forecast_harness_plugins.models.networks.stepping import (

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 import torch
-from forecast_harness import Floats, InputError
 from torch import Tensor, nn
 
+from forecast_harness import Floats, InputError
 from forecast_harness_plugins.models.networks.backend import Optimiser, Windows
 from forecast_harness_plugins.models.networks.blueprint import Shape
-from forecast_harness_plugins.models.networks.stepping import check_output
+from forecast_harness_plugins.models.networks.stepping import check_module
 from forecast_harness_plugins.models.networks.torch_backend.layers import Layers
 from forecast_harness_plugins.models.networks.torch_backend.loop import Loop, histories
 
@@ -16,9 +16,7 @@ from forecast_harness_plugins.models.networks.torch_backend.loop import Loop, hi
 class PlainNetwork(Loop):
     """The module holds the averaged weights, except while it trains."""
 
-    def __init__(
-        self, module: nn.Module, shape: Shape, optimiser: Optimiser, seed: int, device: torch.device
-    ) -> None:
+    def __init__(self, module: nn.Module, shape: Shape, optimiser: Optimiser, seed: int, device: str) -> None:
         if not isinstance(module, nn.Module):
             raise InputError(f"The network is a {type(module).__name__}. Return a torch.nn.Module.")
         self.module = module.to(device).eval()
@@ -29,7 +27,7 @@ class PlainNetwork(Loop):
                 torch.zeros(2, len(shape.categories), dtype=torch.int64, device=device),
             )
         self._trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
-        check_output(tuple(self._output.shape), 2, shape)
+        check_module(tuple(self._output.shape), 2, shape, len(self._trained))
         super().__init__(self._joined(), shape, optimiser, seed)
         # Weights are copied into the module, not shared with it: cuDNN lays out a layer's own in one block.
         self._parameters = [parameter.data for parameter in self._trained]
