@@ -1,6 +1,7 @@
 """What a suite asks for: a study of each model on each task, with its fingerprint."""
 
 import re
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -141,7 +142,7 @@ def _study_plan(name: str, on: TaskPlan, suite: Suite, registry: Registry) -> St
         return replace(study, key=digest(name, on.key, code))
     versions = {requirement: installed_version(requirement) for requirement in model.requires}
     if missing := [requirement for requirement, version in versions.items() if not version]:
-        return replace(study, skipped=f"needs a package: pip install {' '.join(missing)}")
+        return replace(study, skipped=f"needs a package: pip install {shlex.join(missing)}")
     if reason := model.unsuited(on.task.problem(on.metric.item.loss)):
         return replace(study, skipped=reason)
     settings = {**suite.space, **variant.space}
