@@ -69,7 +69,8 @@ def test_a_model_that_lacks_a_package_is_skipped_with_the_install_command(tmp_pa
 def test_a_module_beside_a_plugin_file_reaches_the_workers_and_the_saved_model(tmp_path):
     plugin = (
         "import forecast_harness as fh\n"
-        "def forecast(origins, state):\n    from beside import LEVEL\n    return origins.history(1) * 0 + LEVEL\n"
+        "def forecast(origins, state):\n"
+        "    from beside import LEVEL\n    return origins.history(1) * 0 + LEVEL\n"
         "@fh.hookimpl\ndef harness_models():\n    return [fh.simple_model('level', forecast)]\n"
     )
     suite = project(tmp_path, plugin=plugin, models=["level"])

@@ -95,7 +95,7 @@ class Panel:
             index = self.index()
             earlier = pd.date_range(end=index[0], periods=before + 1, freq=self.step, unit="us")[:-1]
             later = pd.date_range(start=index[-1], periods=after + 1, freq=self.step, unit="us")[1:]
-            times = np.concatenate([earlier.values, self.times, later.values])
+            times = np.concatenate([earlier.to_numpy("M8[us]"), self.times, later.to_numpy("M8[us]")])
         else:
             times = self.times[0] + int(self.step) * np.arange(-before, len(self) + after)
 

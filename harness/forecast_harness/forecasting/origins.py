@@ -55,9 +55,7 @@ def _require_known(origins: Origins, wanted: NDArray[np.bool_] | None = None) ->
     dates += f" (up to {panel.label(times[-1])})" if len(times) > 8 else ""
     names = [panel.series[index] for index in np.unique(origins.series[origin])]
     where = f" in series {_listed(names[:3], len(names))}" if len(panel.series) > 1 else ""
-    columns = [
-        name for name, lacking in zip(panel.known_names, blank.any(axis=(0, 1)), strict=True) if lacking
-    ]
+    columns = [panel.known_names[index] for index in np.flatnonzero(blank.any(axis=(0, 1)))]
     raise InputError(
         f"The known covariates {_listed(columns)} have no values for {dates}{where}. Add rows for those "
         "times, with the target left blank, and pass the file with --data."

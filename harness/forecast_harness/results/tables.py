@@ -59,7 +59,7 @@ def forecasts_frame(forecasts: Sequence[tuple[Task, Mapping[str, Forecast]]]) ->
             points = test.points(forecast)
             frame["actual"], frame["scale"] = points.actual, points.scale
             for column in ("origin", "time") if mixed else ():  # a Parquet column has one type: UTC, or text
-                frame[column] = pd.Series(frame[column].values) if all_dated else frame[column].astype(str)
+                frame[column] = frame[column].to_numpy("M8[us]") if all_dated else frame[column].astype(str)
             frames.append(frame)
     if not frames:
         return pd.DataFrame(columns=_FORECASTS)
