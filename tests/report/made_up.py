@@ -4,10 +4,10 @@ import json
 
 import numpy as np
 import pandas as pd
-
 from forecast_harness.contracts.outcome import Outcome, Provenance
 from forecast_harness.contracts.panel import Panel
 from forecast_harness.contracts.task import Task
+from forecast_harness.verdict.breakdown import MONTHS
 
 MODELS = ("lstm-torch", "lstm-keras", "ridge", "naive")
 THIRTEEN = (
@@ -55,7 +55,7 @@ def outcome(*tasks, models=MODELS, trials=10, failed=()):
             own = _forecasts(one, model, rank)
             forecasts.append(own)
             board.append(_standing(one, model, rank, len(models), len(own), trials))
-            months = range(1, 13) if one.panel.dated else ()
+            months = MONTHS if one.panel.dated else ()
             for by, keys in (
                 ("step", range(1, one.horizon + 1)),
                 ("month", months),

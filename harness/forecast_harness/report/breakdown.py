@@ -11,7 +11,7 @@ from forecast_harness.contracts.outcome import BASELINE
 from forecast_harness.contracts.panel import Floats
 from forecast_harness.contracts.task import Task
 from forecast_harness.report import labels
-from forecast_harness.report.charts import Chart, Spec, Values, axis, pick, text
+from forecast_harness.report.charts import Chart, Spec, Values, axis, legend_above, pick, text
 from forecast_harness.report.looks import Look
 from forecast_harness.report.sample import evenly
 
@@ -40,22 +40,22 @@ def _chart(
     task: Task, by: str, keys: list[str], scores: Floats, models: Sequence[str], looks: Mapping[str, Look]
 ) -> Chart:
     baseline = models.index(BASELINE) if BASELINE in models else None
-    caption = "Over all series." if len(task.panel.series) > 1 else ""
+    sizes = {"series": len(task.panel.series), "target": len(task.panel.target_names), "step": task.horizon}
+    pooled = [labels.count(n, noun) for noun, n in sizes.items() if n > 1 and noun != by]
+    caption = f"Over all {' and '.join(pooled)}." if pooled else ""
     x: Sequence[object]
     if by == "series":
         order = np.argsort(scores[baseline or 0])[evenly(len(keys), _MOST_SERIES)]
         x = [text(keys[i]) for i in order]
         named = len(keys) <= _NAMED_SERIES
         xaxis = axis(f"{len(order):,} series", type="category", showticklabels=named, showgrid=False)
-        caption = f"In order of {models[baseline or 0]}'s score." + ("" if named else " Hover for names.")
+        caption += f" In order of {models[baseline or 0]}'s score." + ("" if named else " Hover for names.")
         if len(order) < len(keys):
             caption += f" An even sample of the {len(keys):,}."
-    elif all(key.isdigit() for key in keys):
-        order = np.argsort([int(key) for key in keys])
-        x = [int(keys[i]) if by == "step" else labels.MONTHS[int(keys[i]) - 1] for i in order]
-        xaxis = axis("Steps ahead", dtick=-(-len(keys) // 12)) if by == "step" else axis("Month")
     else:
-        order, x, xaxis = np.arange(len(keys)), [text(key) for key in keys], axis("Month")
+        order, x = np.arange(len(keys)), [int(key) for key in keys] if by == "step" else keys
+        xaxis = axis("Steps ahead", dtick=-(-len(keys) // 12)) if by == "step" else axis("Month")
+        xaxis["showgrid"] = False
     scores = scores[:, order]
     size = 7 if len(order) <= 100 else 4
     shared = {"x": x, "mode": "markers" if by == "series" else "lines+markers", "hovertemplate": "%{y:,.4~r}"}
@@ -74,14 +74,13 @@ def _chart(
         other = pick("model", [model != BASELINE for model in models])
         traces.insert(0, {**shared, "y": Values(scores[baseline]), **style(BASELINE), "visible": other})
     return Chart(
-        f"Error by {'step ahead' if by == 'step' else by}",
+        f"{labels.metric_name(task.metric)} by {'step ahead' if by == 'step' else by}",
         traces,
         {
             "xaxis": xaxis,
             "yaxis": axis(labels.score_name(task), rangemode="tozero"),
             "hovermode": "x unified",
-            "showlegend": True,
-            "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "reversed"},
+            **legend_above(traceorder="reversed"),
         },
-        caption,
+        caption.strip(),
     )

@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Spec: TypeAlias = dict[str, Any]
 
+NAMES_AXIS: Spec = {"type": "category", "autorange": "reversed", "showgrid": False, "dtick": 1}
+
 # plotly reads tags and entities in any text, and %{...} in hover templates.
 _PLOTLY_MARKUP = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "%": "&#37;"})
 
@@ -34,7 +36,7 @@ class Chart:
     traces: Sequence[Spec] | Spec
     layout: Spec
     caption: str = ""
-    size: Literal["full", "half", "third", "quarter"] = "half"
+    size: Literal["full", "half", "quarter"] = "half"
     height: int = 280  # pixels
     zoom: bool = False
 
@@ -75,12 +77,36 @@ def axis(title: str | Spec, **settings: Any) -> Spec:
     return {"title": {"text": text(title) if isinstance(title, str) else title}, **settings}
 
 
-def rule(x: float | None = None, y: float | None = None) -> Spec:
-    """A reference line across the whole plot, at one x or one y."""
-    across = {"x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1}
-    along = {"y0": y, "y1": y, "xref": "paper", "x0": 0, "x1": 1}
-    line = {"color": "#8a939d", "width": 1}
-    return {"type": "line", "layer": "below", "line": line, **(along if x is None else across)}
+def rule(x: float) -> Spec:
+    """A vertical reference line."""
+    place = {"x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1}
+    return {
+        "type": "line",
+        "layer": "between",
+        "opacity": 1,
+        "line": {"color": "#8a939d", "width": 1},
+        **place,
+    }
+
+
+def legend_above(**settings: Any) -> Spec:
+    """Layout settings for a legend of two or three names."""
+    return {
+        "showlegend": True,
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", **settings},
+    }
+
+
+def bars(names: Sequence[str], lengths: object, colour: str, number_format: str) -> Spec:
+    """Horizontal bars for `NAMES_AXIS`, as thin when there are few as when there are many."""
+    shape = {
+        "type": "bar",
+        "orientation": "h",
+        "marker": {"color": colour},
+        "width": min(0.65, len(names) / 12),
+    }
+    hover = f"%{{y}}: %{{x:{number_format}}}<extra></extra>"
+    return {**shape, "y": [text(name) for name in names], "x": lengths, "hovertemplate": hover}
 
 
 def to_json(charts: Sequence[Chart]) -> str:

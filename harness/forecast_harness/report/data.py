@@ -11,25 +11,47 @@ from numpy.typing import NDArray
 from forecast_harness.contracts.panel import Floats, Ints
 from forecast_harness.contracts.task import Task
 from forecast_harness.report import labels
-from forecast_harness.report.charts import Block, Chart, Spec, Values, axis, rule, text
+from forecast_harness.report.charts import (
+    NAMES_AXIS,
+    Block,
+    Chart,
+    Spec,
+    Values,
+    axis,
+    bars,
+    legend_above,
+    rule,
+)
 from forecast_harness.report.looks import GREY, INK
-from forecast_harness.report.sample import Sample, evenly, sample
+from forecast_harness.report.sample import Sample, evenly, most_pairs, sample
+from forecast_harness.verdict.breakdown import MONTHS
 
 # Greys and sand, since the hues belong to the models.
 _SLATE, _SAND, _GAP = "#52606d", "#b8934a", "#b3261e"
 _CHOSEN = ("series", "target")
-_MOST_POINTS = 12_000  # of one line
+_FEWEST_POINTS, _MOST_POINTS = 1200, 12_000  # of one line
 _BINS = 40
 _COVARIATES = 12
 _CORRELATED_STEPS = 20_000
 
 
+def data_need(task: Task) -> int:
+    """The values that the block would embed if the file's size were no concern."""
+    return (most_pairs(task.panel) + 2) * _line_size(min(task.end, _MOST_POINTS))
+
+
+def _line_size(points: int) -> int:
+    """A line, its gaps, and the small charts of its series."""
+    return 2 * points + 350
+
+
 def data_block(task: Task, budget: int) -> Block:
     """`budget` is the number of values to embed at most."""
-    shown = sample(task.panel, budget // (2 * min(task.end, 1200)))
+    shown = sample(task.panel, budget // _line_size(min(task.end, _FEWEST_POINTS)) - 2)
     values = shown.values(slice(task.end))
     clock = task.panel.clock()[: task.end]
-    points = min(_MOST_POINTS, max(500, budget // (2 * len(shown.series) * len(shown.targets))))
+    lines = len(shown.series) * len(shown.targets) + 2  # the times weigh as much as two more
+    points = min(_MOST_POINTS, max(_FEWEST_POINTS, (budget // lines - _line_size(0)) // 2))
     with np.errstate(all="ignore"):  # a series may be empty or constant
         charts = [_history(task, shown, values, clock, points), _distribution(task, shown, values)]
         charts += _seasons(shown, values, clock) + _correlation(task, shown, values)
@@ -111,14 +133,15 @@ def _distribution(task: Task, shown: Sample, values: Floats) -> Chart:
         "yaxis": axis("Share of values", tickformat="~%"),
         "bargap": 0.08,
         "hovermode": "x unified",
-        "showlegend": True,
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        **legend_above(),
     }
     traces = [
         {**x, **before, "y": Values(shares[0], _CHOSEN)},
         {**x, **test, "y": Values(shares[1], _CHOSEN)},
     ]
-    return Chart("Distribution", traces, layout, "A test period unlike the past is harder to forecast.")
+    return Chart(
+        "Distribution", traces, layout, "Where the test period is unlike the past, expect larger errors."
+    )
 
 
 def _seasons(shown: Sample, values: Floats, clock: NDArray[Any]) -> list[Chart]:
@@ -128,8 +151,8 @@ def _seasons(shown: Sample, values: Floats, clock: NDArray[Any]) -> list[Chart]:
     days = (index[-1] - index[0]) / pd.Timedelta(days=1)
     weekdays = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
     cycles = (
-        ("Month", index.month - 1, labels.MONTHS, days >= 180),
-        ("Day of the week", index.dayofweek, weekdays, days >= 14 and days / len(index) < 2),
+        ("Month", index.month - 1, MONTHS, days >= 180),
+        ("Day of the week", index.day_of_week, weekdays, days >= 14 and days / len(index) < 2),
         ("Hour of the day", index.hour, range(24), days >= 2 and days / len(index) < 0.6),
     )
     return [
@@ -183,12 +206,10 @@ def _correlation(task: Task, shown: Sample, values: Floats) -> list[Chart]:
     kept = sorted(strength, key=lambda name: -strength[name])[:_COVARIATES]
     if not kept:
         return []
-    bars = {"type": "bar", "orientation": "h", "marker": {"color": _SLATE}, "width": 0.6}
-    bars |= {"y": [text(name) for name in kept], "hovertemplate": "%{y}: %{x:.2f}<extra></extra>"}
-    bars |= {"x": Values(np.stack([found[name] for name in kept], axis=2), _CHOSEN)}
+    r = Values(np.stack([found[name] for name in kept], axis=2), _CHOSEN)
     layout = {
         "xaxis": axis("Pearson's r with the target", range=[-1, 1]),
-        "yaxis": {"type": "category", "autorange": "reversed", "showgrid": False, "dtick": 1},
+        "yaxis": NAMES_AXIS,
         "shapes": [rule(x=0)],
     }
     caption = "As a forecast sees them: past covariates one step earlier, known ones at the same step."
@@ -196,7 +217,7 @@ def _correlation(task: Task, shown: Sample, values: Floats) -> list[Chart]:
         caption += f" The strongest {len(kept)} of {len(strength)}."
     if len(time) < task.end - 1:
         caption += f" From {len(time):,} evenly spaced steps."
-    return [Chart("Correlation with the covariates", [bars], layout, caption)]
+    return [Chart("Correlation with the covariates", [bars(kept, r, _SLATE, ".2f")], layout, caption)]
 
 
 def _pearson(x: Floats, y: Floats) -> Floats:

@@ -12,15 +12,29 @@ from numpy.typing import NDArray
 from forecast_harness.contracts.panel import Floats, Ints, Panel
 from forecast_harness.contracts.task import Task
 from forecast_harness.report import labels
-from forecast_harness.report.charts import Block, Chart, Spec, Table, Values, axis, pick, text
+from forecast_harness.report.charts import Block, Chart, Spec, Table, Values, axis, legend_above, pick, text
 from forecast_harness.report.looks import GREY, INK, Look
-from forecast_harness.report.sample import MAX_TARGETS, Sample, evenly, sample
+from forecast_harness.report.sample import MAX_TARGETS, Sample, evenly, most_pairs, sample
 
-_STEPS = 4  # of the horizon, to choose from
+_FEWEST_LEADS, _MOST_LEADS = 3, 8
 _FEWEST_SERIES = 5  # kept at the cost of a shorter period
 _SCATTER_POINTS = 3000
 _MISSES = 8
 _CHOSEN = ("model", "series", "target", "step")
+
+
+def forecast_need(task: Task, models: int) -> int:
+    """The values that the block would embed if the file's size were no concern."""
+    return _lead_size(task, models) * min(_leads(task), _MOST_LEADS)
+
+
+def _leads(task: Task) -> int:
+    """A lead is `stride` steps of the horizon in a row: over all origins, they forecast each time once."""
+    return -(-task.horizon // task.stride)
+
+
+def _lead_size(task: Task, models: int) -> int:
+    return most_pairs(task.panel) * (task.end - task.test_start) * (models * len(_columns(task)) + 2)
 
 
 def forecast_block(
@@ -28,16 +42,15 @@ def forecast_block(
 ) -> Block:
     """`rows` gives each model's rows in `forecasts`, and `budget` the number of values to embed at most."""
     panel = task.panel
-    steps = evenly(task.horizon, _STEPS) + 1
-    columns = ["forecast", *_band_columns(task, forecasts)]
-    depth = len(rows) * len(steps) * len(columns) + 1  # values for one series, target and time
+    leads = evenly(_leads(task), min(max(budget // _lead_size(task, len(rows)), _FEWEST_LEADS), _MOST_LEADS))
+    depth = len(rows) * len(leads) * len(_columns(task)) + 1  # values for one series, target and time
     length = task.end - task.test_start
     fewest = min(len(panel.series), _FEWEST_SERIES) * min(len(panel.target_names), MAX_TARGETS)
     shown = sample(panel, max(fewest, budget // (depth * length)))
     pairs = len(shown.series) * len(shown.targets)
-    period = slice(task.end - min(length, max(50, budget // (depth * pairs + 2))), task.end)
+    period = slice(task.end - min(length, max(50, budget // (depth * pairs + 1))), task.end)
 
-    grids = [_grid(forecasts, own, columns, shown, steps, period) for own in rows.values()]
+    grids = [_grid(task, forecasts, own, shown, leads, period) for own in rows.values()]
     forecast, *band = (Values(grid, _CHOSEN) for grid in np.stack(grids, axis=1))
     observed = Values(shown.values(period).astype(np.float32), ("series", "target"))
     clock = panel.clock()
@@ -48,8 +61,8 @@ def forecast_block(
     if period.start > task.test_start:
         kept = period.stop - period.start
         notes.append(f"The first two charts hold the last {kept:,} of the test period's {length:,} steps.")
-    if len(steps) < task.horizon:
-        notes.append(f"The list of steps ahead is a sample: {len(steps)} of {task.horizon}.")
+    if len(leads) < _leads(task):
+        notes.append(f"The list of steps ahead is a sample: {len(leads)} of {_leads(task)}.")
     if notes:
         notes.append("Scores and worst misses use every point, and forecasts.parquet holds them all.")
     return Block(
@@ -57,18 +70,21 @@ def forecast_block(
             _timeline(task, shown, Values(clock[period]), observed, forecast, band, model),
             _scatter(shown, observed, forecast, model, period.stop - period.start),
         ],
-        {"model": list(rows), **shown.choices, "step": [f"{step} ahead" for step in steps]},
+        {"model": list(rows), **shown.choices, "step": [_lead_name(task, lead) for lead in leads]},
         [_misses(task, forecasts, rows, clock)],
         notes,
     )
 
 
-def _band_columns(task: Task, forecasts: pd.DataFrame) -> list[str]:
-    """The lowest and highest quantile."""
-    if len(task.quantiles) < 2:
-        return []
-    names = [f"q{level:g}" for level in (min(task.quantiles), max(task.quantiles))]
-    return names if set(names) <= set(forecasts.columns) else []
+def _lead_name(task: Task, lead: int) -> str:
+    first, last = lead * task.stride + 1, min((lead + 1) * task.stride, task.horizon)
+    return f"{first} ahead" if first == last else f"{first} to {last} ahead"
+
+
+def _columns(task: Task) -> list[str]:
+    """The point forecast, and the lowest and highest quantile."""
+    levels = (min(task.quantiles), max(task.quantiles)) if len(task.quantiles) > 1 else ()
+    return ["forecast", *(f"q{level:g}" for level in levels)]
 
 
 def _places(column: pd.Series, rows: Ints, names: Sequence[str]) -> Ints:
@@ -80,28 +96,29 @@ def _places(column: pd.Series, rows: Ints, names: Sequence[str]) -> Ints:
 def _times(panel: Panel, column: pd.Series, rows: Ints) -> Ints:
     """The position in the panel of each row's time."""
     codes, times = pd.factorize(column.take(rows))
+    # A suite that mixes kinds of time has them in UTC, or as text.
     if panel.dated:
-        grid = pd.to_datetime(np.asarray(times), utc=True).tz_localize(None).as_unit("us").to_numpy()
+        grid = pd.to_datetime(times, utc=True, format="ISO8601").tz_localize(None).as_unit("us").to_numpy()
     else:
-        grid = np.asarray(times).astype(np.int64)
+        grid = times.to_numpy(np.int64)
     return np.searchsorted(panel.times, grid)[codes]
 
 
 def _grid(
-    forecasts: pd.DataFrame, rows: Ints, columns: list[str], shown: Sample, steps: Ints, period: slice
+    task: Task, forecasts: pd.DataFrame, rows: Ints, shown: Sample, leads: Ints, period: slice
 ) -> Floats:
-    """[column, series, target, step, time] of one model, NaN where it was not scored."""
-    rows = rows[np.isin(forecasts["step"].to_numpy()[rows], steps)]
+    """[column, series, target, lead, time] of one model, NaN where it was not scored."""
     series = _places(forecasts["series"], rows, shown.choices["series"])
     rows, series = rows[series >= 0], series[series >= 0]
     target = _places(forecasts["target"], rows, shown.choices["target"])
-    time = _times(shown.panel, forecasts["time"], rows) - period.start
-    step = np.searchsorted(steps, forecasts["step"].to_numpy()[rows])
-    kept = (target >= 0) & (time >= 0)
-    shape = (len(columns), len(shown.series), len(shown.targets), len(steps), period.stop - period.start)
+    lead = pd.Index(leads).get_indexer((forecasts["step"].to_numpy()[rows].astype(int) - 1) // task.stride)
+    time = _times(task.panel, forecasts["time"], rows) - period.start
+    kept = (target >= 0) & (lead >= 0) & (time >= 0)
+    columns = _columns(task)
+    shape = (len(columns), len(shown.series), len(shown.targets), len(leads), period.stop - period.start)
     grid = np.full(shape, np.nan, dtype=np.float32)
     for layer, column in zip(grid, columns, strict=True):
-        layer[series[kept], target[kept], step[kept], time[kept]] = forecasts[column].to_numpy()[rows[kept]]
+        layer[series[kept], target[kept], lead[kept], time[kept]] = forecasts[column].to_numpy()[rows[kept]]
     return grid
 
 
@@ -115,12 +132,9 @@ def _timeline(
     model: Spec,
 ) -> Chart:
     line = {"x": time, "mode": "lines", "hovertemplate": "%{y:,.5~r}"}
-    # With a stride, a given step ahead is forecast only now and then, so a line would have nothing to join.
-    drawn = {"mode": "markers", "marker": {"color": model["colour"], "size": 5}} if task.stride > 1 else {}
     traces = [
-        {**line, "y": observed, "name": "Observed", "line": {"color": INK, "width": 1.2}},
-        {**line, "y": forecast, "name": model["name"], "line": {"color": model["colour"], "width": 1.6}}
-        | drawn,
+        {**line, "y": observed, "name": "Observed", "line": {"color": INK, "width": 1.1}},
+        {**line, "y": forecast, "name": model["name"], "line": {"color": model["colour"], "width": 1.6}},
     ]
     if band:
         name = text(f"{100 * min(task.quantiles):g}% to {100 * max(task.quantiles):g}% quantiles")
@@ -134,8 +148,7 @@ def _timeline(
             "xaxis": axis(labels.time_name(task.panel), showgrid=False),
             "yaxis": axis(shown.title()),
             "hovermode": "x unified",
-            "showlegend": True,
-            "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+            **legend_above(),
         },
         "Drag to zoom, and double-click to zoom out."
         + ("" if band else " For intervals, set quantiles on the task."),

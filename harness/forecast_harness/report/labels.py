@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from forecast_harness.contracts.task import Task
 
 BLANK = "–"
-MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 _IN_TARGET_UNITS = ("rmse", "mae", "bias", "pinball", "crps")
 
@@ -34,7 +33,7 @@ def numbers(values: Any, digits: int = 4) -> list[str]:
 
 
 def percent(share: float) -> str:
-    return f"{share:+z,.1%}".replace("-", "−") if math.isfinite(share) else BLANK
+    return BLANK if math.isnan(share) else f"{share:z,.1%}".replace("-", "−").replace("inf%", "∞")
 
 
 def count(n: int, noun: str) -> str:

@@ -10,29 +10,31 @@ import numpy as np
 import pandas as pd
 
 from forecast_harness.contracts.outcome import BASELINE, Outcome
-from forecast_harness.contracts.panel import Ints
 from forecast_harness.contracts.task import Task
 from forecast_harness.report import labels
 from forecast_harness.report.breakdown import breakdown_charts
 from forecast_harness.report.charts import Block, to_json
-from forecast_harness.report.data import data_block
-from forecast_harness.report.forecasts import forecast_block
+from forecast_harness.report.data import data_block, data_need
+from forecast_harness.report.forecasts import forecast_block, forecast_need
 from forecast_harness.report.looks import Look, looks
-from forecast_harness.report.standings import Standings, standing_charts, standings
+from forecast_harness.report.sample import shares
+from forecast_harness.report.standings import Standings, overall, standing_charts, standings
 from forecast_harness.report.trials import search_block
-from forecast_harness.verdict.words import in_words
 
 REPORT_NAME = "report.html"
 
 # Values in all tasks' charts, at 5.3 bytes each. With plotly.js at 4.7 MB, the file stays under 10 MB.
-_FORECAST_VALUES = 600_000
-_DATA_VALUES = 200_000
+_FORECAST_VALUES = 500_000
+_DATA_VALUES = 260_000
+
+_WORDS = ("architecture", "backend", "reason", "params")
+_FLAGS = ("recommended", "tied_with_best", "pretrained")
+_FIGURES = ("rank", "validation", "n", "spread", "skill", "skill_low", "skill_high", "trials", "seconds")
 
 
 @dataclass(frozen=True)
 class _TaskPage:
     task: Task
-    verdict: str
     standings: Standings
     blocks: dict[str, Block]  # by section
 
@@ -41,8 +43,7 @@ def render(outcome: Outcome) -> dict[str, str]:
     """HTML by file name: the report, and a map for each task whose series have coordinates."""
     leaderboard = _in_order(outcome.leaderboard)
     styles = looks(leaderboard)
-    rows = outcome.forecasts.groupby(["task", "model"], observed=True).indices
-    tasks = [_task_page(outcome, task, leaderboard, rows, styles) for task in outcome.tasks.values()]
+    tasks = _task_pages(outcome, leaderboard, styles)
 
     pages, maps = {}, {}
     located = [page for page in tasks if np.isfinite(list(page.task.panel.coordinates.values())).any()]
@@ -59,6 +60,7 @@ def render(outcome: Outcome) -> dict[str, str]:
     report = environment.from_string((assets / "report.html").read_text("utf-8")).render(
         run=outcome.provenance,
         tasks=tasks,
+        overall=overall(leaderboard, list(outcome.tasks)) if len(tasks) > 1 else [],
         maps=maps,
         looks=styles,
         labels=labels,
@@ -81,39 +83,36 @@ def _in_order(leaderboard: pd.DataFrame) -> pd.DataFrame:
     return leaderboard.assign(**words, **flags, **figures).sort_values("rank", kind="stable")
 
 
-_WORDS = ("architecture", "backend", "reason", "params")
-_FLAGS = ("recommended", "tied_with_best", "pretrained")
-_FIGURES = ("rank", "validation", "n", "spread", "skill", "skill_low", "skill_high", "trials", "seconds")
-
-
 def _of(frame: pd.DataFrame, task: Task) -> pd.DataFrame:
     return frame[frame["task"] == task.name]
 
 
-def _task_page(
-    outcome: Outcome,
-    task: Task,
-    leaderboard: pd.DataFrame,
-    forecast_rows: dict[tuple[str, str], Ints],
-    styles: dict[str, Look],
-) -> _TaskPage:
-    board = _of(leaderboard, task)
-    models = list(board.sort_values("recommended", ascending=False, kind="stable").model)
-    ranked = set(board.model[board.status == "ok"])
-    rows = {m: forecast_rows[task.name, m] for m in models if m in ranked and (task.name, m) in forecast_rows}
-    share = len(outcome.tasks)
-    forecasts = Block(notes=["No model has forecasts for this task."])
-    if rows:
-        forecasts = forecast_block(task, outcome.forecasts, rows, styles, _FORECAST_VALUES // share)
-        errors = breakdown_charts(task, _of(outcome.breakdown, task), list(rows), styles)
-        forecasts = replace(forecasts, charts=[*forecasts.charts, *errors])
-    ideal = outcome.provenance.ideals[task.name]
-    blocks = {
-        "verdict": standing_charts(task, board, styles),
-        "forecasts": forecasts,
-        "search": search_block(
-            task, _of(outcome.trials, task), _of(outcome.curves, task), models, styles, ideal
-        ),
-        "data": data_block(task, _DATA_VALUES // share),
-    }
-    return _TaskPage(task, in_words(_of(outcome.leaderboard, task)), standings(task, board), blocks)
+def _task_pages(outcome: Outcome, leaderboard: pd.DataFrame, styles: dict[str, Look]) -> list[_TaskPage]:
+    tasks = list(outcome.tasks.values())
+    boards = [_of(leaderboard, task) for task in tasks]
+    forecast_rows = outcome.forecasts.groupby(["task", "model"], observed=True).indices
+    forecast_budgets = shares(list(map(forecast_need, tasks, map(len, boards))), _FORECAST_VALUES)
+    data_budgets = shares(list(map(data_need, tasks)), _DATA_VALUES)
+    pages = []
+    for task, board, forecast_budget, data_budget in zip(
+        tasks, boards, forecast_budgets, data_budgets, strict=True
+    ):
+        offered = board[board.status == "ok"].sort_values("recommended", ascending=False, kind="stable")
+        models = list(offered.model)
+        rows = {m: forecast_rows[task.name, m] for m in models if (task.name, m) in forecast_rows}
+        forecasts = Block(notes=["No model has forecasts for this task."])
+        if rows:
+            forecasts = forecast_block(task, outcome.forecasts, rows, styles, forecast_budget)
+            errors = breakdown_charts(task, _of(outcome.breakdown, task), list(rows), styles)
+            forecasts = replace(forecasts, charts=[*forecasts.charts, *errors])
+        trials, curves = _of(outcome.trials, task), _of(outcome.curves, task)
+        blocks = {
+            "verdict": standing_charts(task, board, styles),
+            "forecasts": forecasts,
+            "search": search_block(
+                task, trials, curves, models, styles, outcome.provenance.ideals[task.name]
+            ),
+            "data": data_block(task, data_budget),
+        }
+        pages.append(_TaskPage(task, standings(task, board), blocks))
+    return pages

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,6 +53,20 @@ class Sample:
 def evenly(total: int, most: int) -> Ints:
     """Up to `most` of the positions 0 to `total` - 1, spread from the first to the last."""
     return np.linspace(0, total - 1, min(total, max(most, 1))).round().astype(np.intp)
+
+
+def most_pairs(panel: Panel) -> int:
+    """The pairs of a series and a target in the largest sample."""
+    return min(len(panel.series), MAX_SERIES) * min(len(panel.target_names), MAX_TARGETS)
+
+
+def shares(needs: Sequence[int], total: int) -> list[int]:
+    """Equal parts of `total`, with what the smaller needs leave over passed on to the larger."""
+    given = [0] * len(needs)
+    for served, i in enumerate(sorted(range(len(needs)), key=needs.__getitem__)):
+        given[i] = total // (len(needs) - served)
+        total -= min(needs[i], given[i])
+    return given
 
 
 def sample(panel: Panel, room: int) -> Sample:

@@ -49,7 +49,8 @@ def site_map(task: Task, model: str, breakdown: pd.DataFrame) -> str:
         for i, name in enumerate(placed)
     ]
     page = folium.Map(tiles=None, prefer_canvas=True)
-    folium.TileLayer("cartodbpositron", control=False).add_to(page)
+    # OpenStreetMap refuses pages that are opened from a file, and CARTO wants a key.
+    folium.TileLayer("Esri.WorldGrayCanvas", control=False).add_to(page)
     legend = f"<b>{_text(task.name)}</b>"
     for position, (title, values, colours, ends, write) in enumerate(layers):
         scale = LinearColormap(colours, vmin=ends[0], vmax=ends[1])

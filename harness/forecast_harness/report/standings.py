@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,8 @@ from forecast_harness.contracts.task import Task
 from forecast_harness.report import labels
 from forecast_harness.report.charts import Block, Chart, Spec, axis, rule, text
 from forecast_harness.report.looks import Look
+from forecast_harness.verdict.summary import across_tasks, grouped
+from forecast_harness.verdict.words import in_words
 
 # Every other column of a leaderboard is a metric.
 _NOT_METRICS = frozenset(
@@ -27,11 +30,27 @@ _SKILL = f"Skill: share of {BASELINE}'s error removed"
 
 @dataclass(frozen=True)
 class Standings:
-    """A leaderboard, ready to print."""
+    """A task's leaderboard, ready to print."""
 
+    verdict: list[str]  # in pieces, of which every second one is a model's name
     header: list[str]  # of the cells; the first is the task's metric
     ranked: list[dict[str, Any]]  # leaderboard rows, with `cells` and `settings` added
     unranked: list[dict[str, Any]]
+
+
+def overall(leaderboard: pd.DataFrame, tasks: list[str]) -> list[dict[str, Any]]:
+    """The rows of `across_tasks`, each with `by_task`: the model's skill there, or why it has none."""
+    cells = {
+        (row["model"], row["task"]): (
+            labels.percent(row["skill"]) if row["status"] == "ok" else row["status"],
+            row["rank"] == 1,
+        )
+        for row in leaderboard.to_dict("records")
+    }
+    return [
+        {**row, "by_task": [cells.get((row["model"], task), (labels.BLANK, False)) for task in tasks]}
+        for row in across_tasks(leaderboard).to_dict("records")
+    ]
 
 
 def standings(task: Task, rows: pd.DataFrame) -> Standings:
@@ -44,7 +63,7 @@ def standings(task: Task, rows: pd.DataFrame) -> Standings:
     columns = [
         (f"Test {labels.score_name(task)}", labels.numbers(ok[task.metric])),
         ("Seed sd", labels.numbers(ok.spread.where(ok.spread > 0), 2)),
-        ("Skill", [labels.percent(skill) for skill in ok.skill]),
+        ("Skill", [labels.percent(skill) for skill in ok.skill.mask(ok.model == BASELINE)]),
         ("95% interval", intervals),
         ("Validation", labels.numbers(ok.validation)),
         *((labels.metric_name(name), labels.numbers(ok[name])) for name in others),
@@ -56,7 +75,22 @@ def standings(task: Task, rows: pd.DataFrame) -> Standings:
         {**row, "cells": [cells[i] for _, cells in shown], "settings": _settings(row["params"])}
         for i, row in enumerate(ok.to_dict("records"))
     ]
-    return Standings([name for name, _ in shown], ranked, rows[rows.status != "ok"].to_dict("records"))
+    names = "|".join(re.escape(model) for model in sorted(rows.model, key=len, reverse=True))
+    verdict = re.split(rf"(?<![\w-])({names})(?![\w-])", in_words(rows)) if names else [in_words(rows)]
+    unranked = rows[rows.status != "ok"].to_dict("records")
+    return Standings(verdict, [name for name, _ in shown], ranked, unranked)
+
+
+def _backends(rows: pd.DataFrame) -> str:
+    """The back ends side by side, if some architecture ran on more than one."""
+    pairs = {(a, b) for a, b in zip(rows.architecture, rows.backend, strict=True) if b}
+    if len(pairs) == len({architecture for architecture, _ in pairs}):
+        return ""
+    sides = [
+        f"{side.backend} has a mean skill of {labels.percent(side.skill)} and took {side.seconds:,.1f} s"
+        for side in grouped(rows, "backend").itertuples()
+    ]
+    return f"On the architectures that they share, {'; '.join(sides)}." if len(sides) > 1 else ""
 
 
 def _settings(params: str) -> str:
@@ -68,18 +102,23 @@ def standing_charts(task: Task, rows: pd.DataFrame, looks: Mapping[str, Look]) -
     ok = rows[(rows.status == "ok") & rows[task.metric].notna()].to_dict("records")
     skilled = [row for row in ok if row["model"] != BASELINE and math.isfinite(row["skill"])]
     height = max(260, 26 * len(skilled) + 90)
-    charts = [_skill(skilled, looks, height)] if skilled else []
+    charts = [_skill(skilled, looks, height, _backends(rows))] if skilled else []
     if len(ok) > 1:
         charts.append(_cost(task, ok, looks, height))
     return Block(charts)
 
 
-def _skill(rows: list[Spec], looks: Mapping[str, Look], height: int) -> Chart:
+def _floor(rows: list[Spec]) -> float:
+    """The least skill that is drawn to scale: one hopeless model must not squeeze the others into a line."""
+    skills = [row["skill"] for row in rows if math.isfinite(row["skill"])]
+    return min(-0.15, -2 * abs(max(skills, default=0)))
+
+
+def _skill(rows: list[Spec], looks: Mapping[str, Look], height: int, backends: str) -> Chart:
     families: dict[str, list[Spec]] = {}
     for row in rows:
         families.setdefault(row["architecture"] or row["model"], []).append(row)
-    # One hopeless model must not squeeze the others into a line.
-    floor = -max(0.25, 1.5 * max(row["skill"] for row in rows))
+    floor = _floor(rows)
     traces: list[Spec] = []
     names: list[str] = []
     shapes = [rule(x=0)]
@@ -96,14 +135,22 @@ def _skill(rows: list[Spec], looks: Mapping[str, Look], height: int) -> Chart:
         f"Skill against {BASELINE}",
         traces,
         {
-            "xaxis": axis(_SKILL, tickformat="~%", rangemode="tozero"),
+            "xaxis": axis(_SKILL, tickformat="~%", range=_skill_range(rows, floor)),
             "yaxis": {**ticks, "showgrid": False},
             "shapes": shapes,
         },
-        f"Further right is better. A 95% interval that crosses zero does not tell the model from {BASELINE}. "
-        "Models of one architecture share a band and a colour.",
+        f"An interval (95%) that crosses zero does not tell the model from {BASELINE}. "
+        f"Models of one architecture share a band and a colour. {backends}",
         height=height,
     )
+
+
+def _skill_range(rows: list[Spec], floor: float) -> list[float]:
+    """Room for zero, every model, and its interval as far as the floor."""
+    ends = [0.0, *(row[end] for row in rows for end in ("skill", "skill_low", "skill_high"))]
+    ends = [max(end, floor) for end in ends if end < math.inf]
+    margin = 0.05 * (max(ends) - min(ends)) or 0.05
+    return [min(ends) - margin, max(ends) + margin]
 
 
 def _skill_marks(row: Spec, y: int, look: Look, floor: float) -> list[Spec]:
@@ -114,15 +161,24 @@ def _skill_marks(row: Spec, y: int, look: Look, floor: float) -> list[Spec]:
         arrow = {**look.marker(), "symbol": "triangle-left"}
         return [{**point, **note, "x": [floor], "mode": "markers+text", "marker": arrow}]
     marks = [{**point, "x": [skill], "mode": "markers", "marker": look.marker()}]
-    if math.isfinite(low) and math.isfinite(high):
+    if low < high:
         line = {"color": look.colour, "width": 2}
-        marks.append({"x": [low, high], "y": [y, y], "mode": "lines", "line": line, "hoverinfo": "skip"})
+        marks.append(
+            {
+                "x": [max(low, 2 * floor), min(high, 1)],
+                "y": [y, y],
+                "mode": "lines",
+                "line": line,
+                "hoverinfo": "skip",
+            }
+        )
     return marks
 
 
 def _cost(task: Task, rows: list[Spec], looks: Mapping[str, Look], height: int) -> Chart:
     rows = [row for row in rows if math.isfinite(row[task.metric]) and math.isfinite(row["seconds"])]
-    near = [row for row in rows if not row["skill"] < -0.5]
+    floor = _floor(rows)
+    near = [row for row in rows if not row["skill"] < floor]
     traces = [
         {
             "x": [max(row["seconds"], 0.01)],
@@ -134,7 +190,7 @@ def _cost(task: Task, rows: list[Spec], looks: Mapping[str, Look], height: int) 
         }
         for row in near
     ]
-    far = ", ".join(row["model"] for row in rows if row["skill"] < -0.5)
+    far = ", ".join(row["model"] for row in rows if row["skill"] < floor)
     return Chart(
         "Accuracy against training time",
         traces,

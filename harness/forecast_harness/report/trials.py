@@ -10,7 +10,18 @@ import pandas as pd
 from forecast_harness.contracts.panel import Floats
 from forecast_harness.contracts.task import Task
 from forecast_harness.report import labels
-from forecast_harness.report.charts import Block, Chart, Spec, Values, axis, pick, rule, text
+from forecast_harness.report.charts import (
+    NAMES_AXIS,
+    Block,
+    Chart,
+    Spec,
+    Values,
+    axis,
+    bars,
+    pick,
+    rule,
+    text,
+)
 from forecast_harness.report.looks import FAINT, Look
 from forecast_harness.search.importance import FEWEST_TRIALS, importance
 
@@ -90,33 +101,32 @@ def _progress(studies: Mapping[str, pd.DataFrame], looks: Mapping[str, Look], id
     return Chart(
         "Best score so far",
         traces,
-        {"xaxis": axis("Trials", **_whole(most)), "yaxis": y, "showlegend": True},
+        {"xaxis": axis("Trials", dtick=_tick(most)), "yaxis": y, "showlegend": True},
         "A line that still improves at its end suggests that more trials would help.",
         height=max(280, 20 * len(studies) + 70),
     )
 
 
-def _whole(most: int) -> Spec:
-    """Axis settings that put no tick between whole numbers."""
-    return {"dtick": 1} if most <= 8 else {}
+def _tick(most: int) -> int | None:
+    """A tick spacing that puts none between whole numbers."""
+    return 1 if most <= 8 else None
 
 
 def _importance(studies: Mapping[str, pd.DataFrame], looks: Mapping[str, Look], ideal: float) -> Chart:
-    bars = []
-    for model, study in studies.items():
-        shares = importance(study, ideal)
-        bar = {"type": "bar", "orientation": "h", "marker": {"color": looks[model].colour}, "width": 0.6}
-        names = {"y": [text(name) for name in shares], "hovertemplate": "%{y}: %{x:.0%}<extra></extra>"}
-        bars.append([{**bar, **names, "x": list(shares.values())}] if shares else [])
+    found = {model: importance(study, ideal) for model, study in studies.items()}
+    traces = [
+        [bars(list(shares), list(shares.values()), looks[model].colour, ".0%")] if shares else []
+        for model, shares in found.items()
+    ]
     return Chart(
         "Parameter importance",
-        pick("model", bars),
+        pick("model", traces),
         {
             "xaxis": axis("Share of importance", tickformat=".0%"),
-            "yaxis": {"type": "category", "autorange": "reversed", "showgrid": False},
+            "yaxis": NAMES_AXIS,
             "meta": f"Importance needs at least {FEWEST_TRIALS} trials that differ.",
         },
-        "How far each parameter sets the best trials apart (PED-ANOVA). It is rough with few trials.",
+        "How far each parameter sets the best trials apart (PED-ANOVA). Rough with few trials.",
         height=max(280, 20 * len(studies) + 70),
     )
 
@@ -143,33 +153,36 @@ def _sweep(
         marker = looks[model].marker(8) | {"line": {"color": looks[model].colour, "width": 1.2}}
         marker["color"] = [looks[model].colour if state == "complete" else "white" for state in study.state]
         own.append({**points, "x": Values(tried[model]), "y": Values(study.validation), "marker": marker})
-    scale: Spec = {"tickformat": ",~r"}
-    if distinct[0] > 0 and distinct[-1] >= 4 * distinct[0]:
-        base = 10.0 if distinct[-1] < 1 else 2.0
-        low, high = np.log(distinct[[0, -1]]) / np.log(base)
-        powers = np.arange(np.floor(low), np.ceil(high) + 1, 1 + (high - low) // 5)
-        ticks = [
-            float(f * base**p) for p in powers for f in ((1, 3) if base == 10 and high - low < 2 else (1,))
-        ]
-        scale |= {"type": "log", "tickvals": ticks}
     title = _PARAMETERS[name]
-    layout = {"xaxis": axis(title, **scale), "yaxis": y}
+    layout = {"xaxis": axis(title, tickformat=",~r", **_scale(distinct)), "yaxis": y}
     return Chart(
         f"Score against {title.lower()}", [others, pick("model", own)], layout, size="quarter", height=240
     )
 
 
+def _scale(distinct: Floats) -> Spec:
+    """Axis settings for a parameter's sorted values: logarithmic if they span a factor of four."""
+    few = {"tickvals": distinct.tolist()} if len(distinct) <= 5 and (distinct % 1 == 0).all() else {}
+    if not 0 < 4 * distinct[0] <= distinct[-1]:
+        return few
+    base = 10.0 if distinct[-1] < 1 else 2.0
+    low, high = np.log(distinct[[0, -1]]) / np.log(base)
+    powers = base ** np.arange(np.floor(low), np.ceil(high) + 1, 1 + (high - low) // 6)
+    ticks = np.outer(powers, [1, 3]).ravel() if base == 10 and high - low < 1.5 else powers
+    return {"type": "log", "tickvals": ticks.tolist(), **few}
+
+
 def _curves(
     curves: Mapping[str, pd.DataFrame | None], looks: Mapping[str, Look], score: str, ideal: float
 ) -> list[Chart]:
-    best: list[list[Spec]] = []
-    for curve in curves.values():
-        error = np.array([]) if curve is None else np.abs(curve.validation.to_numpy(float) - ideal)
-        known = curve is not None and np.isfinite(error).any()
-        best.append(
-            [rule(x=int(curve.epoch.iloc[np.nanargmin(error)]))] if curve is not None and known else []
-        )
-    ticks = pick("model", [1 if curve is not None and len(curve) <= 8 else None for curve in curves.values()])
+    errors = [[] if curve is None else np.abs(curve.validation - ideal) for curve in curves.values()]
+    best = [
+        [rule(int(curve.epoch.iloc[np.nanargmin(error)]))]
+        if curve is not None and np.isfinite(error).any()
+        else []
+        for curve, error in zip(curves.values(), errors, strict=True)
+    ]
+    ticks = pick("model", [_tick(len(error)) for error in errors])
 
     def chart(title: str, column: str, name: str, caption: str) -> Chart:
         line = {"mode": "lines+markers", "hovertemplate": "epoch %{x}: %{y:,.4~r}<extra></extra>"}

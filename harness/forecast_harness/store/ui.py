@@ -1,36 +1,34 @@
 """The MLflow UI on a local store, and the link that opens it on a suite's models."""
 
-from __future__ import annotations
-
 import logging
 import os
 import socket
+import warnings
 from collections.abc import Callable
-from urllib.parse import quote, urlencode
+from pathlib import Path
 
 from forecast_harness.errors import InputError
+from forecast_harness.store.settings import mlflow_settings
+
+MODELS_VIEW = "models"
 
 _HOST = "127.0.0.1"
+# On a first visit the UI covers the scores with its AI assistant, which this server does not run.
+_ASSISTANT_SEEN = '<script>localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] = true</script>'
 
 
 def link(base_url: str, experiment_id: str | None) -> str:
-    """The address of an experiment's current models. Without an experiment, of the list of them."""
-    view = {"workflowType": "machine_learning"}
-    if experiment_id is None:
-        return f"{base_url.rstrip('/')}/#/experiments?{urlencode(view)}"
-    # The UI loads 100 runs at a time, trials included, so without a filter older models are not shown.
-    view["searchFilter"] = "tags.current = 'true'"
-    return f"{base_url.rstrip('/')}/#/experiments/{experiment_id}/runs?{urlencode(view, quote_via=quote)}"
+    """The address of an experiment's view of its models. Without an experiment, of the list of them."""
+    page = f"/{experiment_id}/runs?viewStateShareKey={MODELS_VIEW}&" if experiment_id else "?"
+    return f"{base_url.rstrip('/')}/#/experiments{page}workflowType=machine_learning"
 
 
 def serve(tracking_uri: str, experiment_id: str | None, port: int, announce: Callable[[str], None]) -> None:
-    """Announce the link, and serve until interrupted. Port 0 takes any free one.
+    """Announce the link, and serve until Ctrl-C. Port 0 takes any free one.
 
     The server is threads of this process, so however the process ends, nothing is left running.
     """
-    with _listen(port) as listener:
-        os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-        os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
+    with _listen(port) as listener, mlflow_settings(), warnings.catch_warnings(action="ignore"):
         os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
         # How `mlflow server` names the store to its workers. Importing the app with it set also turns on
         # MLflow's checks of the Host and Origin headers.
@@ -41,6 +39,8 @@ def serve(tracking_uri: str, experiment_id: str | None, port: int, announce: Cal
 
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
         handlers.initialize_backend_stores(tracking_uri, tracking_uri)
+        index = Path(app.static_folder, "index.html").read_text("utf-8")
+        app.view_functions["serve"] = lambda: index.replace("<head>", f"<head>{_ASSISTANT_SEEN}", 1)
         port = listener.getsockname()[1]
         with make_server(_HOST, port, app, threaded=True, fd=listener.fileno()) as server:
             announce(link(f"http://{_HOST}:{port}", experiment_id))
@@ -50,12 +50,8 @@ def serve(tracking_uri: str, experiment_id: str | None, port: int, announce: Cal
 def _listen(port: int) -> socket.socket:
     try:
         return socket.create_server((_HOST, port))
-    except (OSError, OverflowError) as error:
-        cause = (
-            os.strerror(error.errno)
-            if isinstance(error, OSError) and error.errno
-            else "there is no such port"
-        )
+    except OSError as error:
+        cause = os.strerror(error.errno or 0).lower()
         raise InputError(
-            f"Cannot serve on port {port}: {cause.lower()}. Choose another with --port."
-        ) from error
+            f"Cannot serve on port {port} ({cause}). Choose another with --port, or any free one with --port 0."
+        ) from None

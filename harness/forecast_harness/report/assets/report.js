@@ -60,6 +60,15 @@ function outline(x, low, high) {
   return shape;
 }
 
+// A line cannot show a value between two gaps, so those get dots.
+function withDots(trace) {
+  if (trace.mode !== "lines" || !ArrayBuffer.isView(trace.y)) return [trace];
+  const y = trace.y.map((value, i, all) => (isNaN(all[i - 1]) && isNaN(all[i + 1]) ? value : NaN));
+  const marker = { color: trace.line.color, size: 4 };
+  const dots = { x: trace.x, y, mode: "markers", marker, hoverinfo: "skip", showlegend: false };
+  return y.some(Number.isFinite) ? [trace, dots] : [trace];
+}
+
 function choicesOf(element) {
   const block = element.closest(".block");
   return (name) => block.querySelector(`select[name="${name}"]`)?.selectedIndex ?? 0;
@@ -72,10 +81,11 @@ function draw(element) {
   else element.dataset.empty = layout.meta ?? "Nothing to show.";
   // The zoom outlasts a change of model, so that models can be compared on one event.
   const uirevision = `${chosen("series")} ${chosen("target")}`;
-  const dragmode = zoom && matchMedia("(pointer: coarse)").matches ? false : zoom && "zoom";
+  // On a touch screen, dragging must scroll the page.
+  const dragmode = zoom && !matchMedia("(pointer: coarse)").matches && "zoom";
   const modeBarButtons = [["zoom2d", "pan2d", "resetScale2d", "toImage"]];
   element.classList.add("drawn");
-  return Plotly.react(element, data, { ...layout, template: TEMPLATE, uirevision, dragmode }, {
+  return Plotly.react(element, data.flatMap(withDots), { ...layout, template: TEMPLATE, uirevision, dragmode }, {
     displayModeBar: zoom && "hover", modeBarButtons, displaylogo: false, showTips: false,
   });
 }
