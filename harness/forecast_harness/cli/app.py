@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from forecast_harness.cli import data, listing, results, run
+from forecast_harness.cli import data, listing, plugin, results, run
 
 app = typer.Typer(
     help="Find which forecasting model is best on your data, whether the difference is real, and what it "
@@ -22,6 +22,7 @@ app.command()(results.ui)
 app.command()(results.predict)
 app.command()(data.data)
 app.command("list")(listing.list_things)
+app.add_typer(plugin.app, name="plugin")
 
 
 def _print_version(asked: bool) -> None:

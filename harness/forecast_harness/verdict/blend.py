@@ -37,7 +37,9 @@ def blend(ensemble: Ensemble, metric: Metric, points: Mapping[str, Points]) -> B
     def weigh(index: Ints) -> Floats:
         forecasts = np.array([model.forecast[index] for model in models], dtype=float)
         part = replace(models[0][index], quantiles=None)
-        return _checked(ensemble, forecasts, lambda forecast: _error(guide, replace(part, forecast=forecast)))
+        return checked_weights(
+            ensemble, forecasts, lambda forecast: _error(guide, replace(part, forecast=forecast))
+        )
 
     def choose(index: Ints) -> Floats:
         single: Floats = np.eye(len(models))[np.argmin([_error(metric, model[index]) for model in models])]
@@ -60,7 +62,7 @@ def _error(metric: Metric, points: Points) -> float:
     return math.inf if math.isnan(error) else error
 
 
-def _checked(ensemble: Ensemble, forecasts: Floats, error: Callable[[Floats], float]) -> Floats:
+def checked_weights(ensemble: Ensemble, forecasts: Floats, error: Callable[[Floats], float]) -> Floats:
     weights = np.asarray(ensemble.weigh(forecasts, error), dtype=float)
     if weights.shape != (len(forecasts),) or not np.isclose(weights.sum(), 1):
         raise InputError(

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
+from numpy.typing import NDArray
 
 from forecast_harness.contracts.forecast import Origins
 from forecast_harness.contracts.panel import Floats, Ints, forward_fill
@@ -20,7 +21,7 @@ _SIGNS = len(_WINDOWS) + 2
 _FLOOR = 0.01  # of a series' typical error: after a flat stretch the scale is small, but not zero
 _FEWEST = 20  # errors that a step needs to be calibrated by itself
 _MOST = 5_000  # errors that one mix is fitted on
-_ROUNDS = 12  # few, so that the mix stays near an even one
+_ROUNDS = 30  # few enough that the mix stays near an even one
 _TAIL = 4.0  # errors beyond this many scales stop pulling on the mix
 _SHRINK = 50  # a series with this many errors is half-way to a factor of its own
 
@@ -65,7 +66,7 @@ class Calibration:
 class _Signs:
     movement: Floats  # [origin, target, window] mean absolute change
     last: Floats  # [origin, target], NaN without history
-    been_negative: np.ndarray[tuple[int, ...], np.dtype[np.bool_]]  # [origin, target]
+    been_negative: NDArray[np.bool_]  # [origin, target]
 
     @classmethod
     def at(cls, origins: Origins, typical: Floats) -> _Signs:
