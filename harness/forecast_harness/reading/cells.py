@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from forecast_harness.errors import InputError, unknown
 from forecast_harness.reading import limits
+from forecast_harness.reading.layout import setting
 
 Mask: TypeAlias = NDArray[np.bool_]
 
-_PADDING = ' \t\n\0"\xa0\u200b\u3000\ufeff'
+_PADDING = ' \t\n"\xa0\u200b\u3000\ufeff'
 _BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NaT", "null", "NULL", "<NA>"]
 _SAMPLE = 500
 
@@ -49,11 +50,29 @@ class Cells:
         return matches[0] if len(matches) == 1 else None
 
     def columns(self, names: Iterable[str], role: str) -> tuple[str, ...]:
-        found = {name: self.find(name) for name in names}
+        """The columns of these names. One name may list several, as in "year,month,day"."""
+        found = {
+            part: self.find(part)
+            for name in names
+            for part in (name.split(",") if self._lists(name) else [name])
+        }
         for name, column in found.items():
             if column is None:
-                raise InputError(f"{self.origin}: {unknown(f'{role} column', name, self.frame)}")
+                raise InputError(f"{self.origin}: {self._absence(name, role)}")
         return tuple(dict.fromkeys(column for column in found.values() if column))
+
+    def _lists(self, name: str) -> bool:
+        return not self.find(name) and any(map(self.find, name.split(",")))
+
+    def _absence(self, name: str, role: str) -> str:
+        if self.find(f"{name} (2)"):
+            return f"Several columns are named {name!r}. Rename one, or choose '{name} (1)' or '{name} (2)'."
+        if all(re.fullmatch(r"column\d+", column) for column in self.frame):
+            return (
+                f"Unknown {role} column {name!r}: no row of column names was found. The table needs a row "
+                f"for each time. Choose from {listing(self.frame, 3)}, or set {setting('header_line', 1)}."
+            )
+        return str(unknown(f"{role} column", name, self.frame))
 
 
 def fold(name: str) -> str:
@@ -148,4 +167,6 @@ def _plain(column: pd.Series) -> pd.Series:
         return column
     if column.dtype.kind in "iufb":
         return column.astype(float)
+    if pd.api.types.infer_dtype(column) == "bytes":  # such as a geometry
+        return pd.Series(np.nan, index=column.index)
     return trimmed(column.astype("str"))

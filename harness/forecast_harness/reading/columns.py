@@ -7,12 +7,14 @@ import numpy as np
 
 from forecast_harness.contracts.panel import Floats, Panel
 from forecast_harness.errors import InputError
+from forecast_harness.reading import limits
 from forecast_harness.reading.cells import Cells, as_text, counted, listing
 from forecast_harness.reading.duplicates import Rows
 from forecast_harness.reading.layout import Layout, setting
 from forecast_harness.reading.numbers import Column, read_column, read_labels, read_numbers
 from forecast_harness.reading.roles import extremes
 from forecast_harness.reading.suspects import suspect_codes
+from forecast_harness.reading.time_columns import has_dates
 
 
 def read_target(cells: Cells, name: str, layout: Layout, strict: bool, may_be_blank: bool) -> Column:
@@ -46,6 +48,17 @@ def read_covariate(cells: Cells, name: str, layout: Layout, like: Panel | None) 
     if like or name in (layout.latitude, layout.longitude):
         return read_numbers(cell, layout.decimal, layout.missing)
     return read_column(cell, layout.decimal, layout.missing)
+
+
+def refuse_unusable(cells: Cells, columns: Mapping[str, Column]) -> None:
+    for name, column in columns.items():
+        if column.labels is None:
+            continue
+        if has_dates(cells.frame[name]):
+            raise InputError(
+                f"{cells.origin}: the covariate {name!r} holds dates. Remove it: models get the calendar."
+            )
+        limits.check(len(column.labels), limits.LABELS, "labels", f"The text covariate {name!r}")
 
 
 def _plain(value: float | str) -> float | str:
@@ -92,8 +105,8 @@ def suspects_message(
     codes = [_plain(code) for code in sorted({code for codes in suspects.values() for code in codes})]
     also = f" Such values are also in {listing(list(suspects)[1:])}." if len(suspects) > 1 else ""
     return (
-        f"{cells.origin}, {cells.at(hits.argmax())}: {_plain(code)} in {name!r} looks like a code for a missing "
-        f"reading ({counted(hits.sum(), 'cell')}).{also} "
+        f"{cells.origin}, {cells.at(hits.argmax())}: {_plain(code)} in {name!r} looks like a code for a "
+        f"missing reading ({counted(hits.sum(), 'cell')}).{also} "
         f"If so, set {setting('missing', [*map(_plain, layout.missing), *codes])}; "
         f"if it was measured, {setting('genuine', [*map(_plain, layout.genuine), *codes])}."
     )
@@ -109,7 +122,7 @@ def static_values(rows: Rows, name: str, column: Column, must_agree: bool) -> tu
         )
         raise InputError(
             f"{rows.cells.origin}: the static {name!r} changes within the series "
-            f"{rows.names[varies.argmax()]!r} ({listing(own, 3)}). Correct it, or list it under past."
+            f"{rows.names[int(varies.argmax())]!r} ({listing(own, 3)}). Correct it, or list it under past."
         )
     values = np.where(np.isnan(low), extremes(column.values, rows.series, count)[0], low)
     labels = column.labels

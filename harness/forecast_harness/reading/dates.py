@@ -21,7 +21,8 @@ from forecast_harness.reading.zones import ZONE, offsets
 Times: TypeAlias = NDArray[Any]  # datetime64[us]; on an integer axis, numbers
 
 ISO = "%Y-%m-%d"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_MONTH = rf"(?:{MONTHS})[a-z]*\.?"
 DATE = re.compile(
     r"(?:[a-z]{3,9},? )?(?:\d{1,4}[-/.年] ?\d{1,2}[-/.月] ?\d{1,4}|\d{4}[-/]\d{1,3}$|\d{1,2}[-/]\d{4}$"
     rf"|\d{{4}}[- ]?[QMW]\d|Q[1-4][- /]\d{{4}}|\d{{1,4}}(?:st|nd|rd|th)?[-/. ]*{_MONTH}(?:[-/., ]*\d|$)"
@@ -29,12 +30,11 @@ DATE = re.compile(
     re.IGNORECASE,
 )
 CLOCK = r"(?:\d{1,2}(?:[:.h]\d\d(?:[:.]\d\d(?:[.,]\d+)?)?)(?: ?[AaPp]\.?[Mm]\.?)?|\d{1,2} ?[AaPp][Mm])"
+UNTIL = r" ?[-–] ?\d\d?:\d\d"  # the end of an interval such as 10:00-11:00
 _SPLIT = rf"^(?P<day>.+?)(?:(?:T|,? +|_)(?P<clock>{CLOCK}) ?(?P<zone>{ZONE})?)?$"
-_ORDERS = (
-    "Ymd dmY mdY dmy mdy ymd dbY dBY dby bdY BdY bdy Ybd Ym mY bY BY by Yb YB Yj"  # strptime's letters
-).split()
+_ORDERS = "Ymd dmY mdY dmy mdy ymd dbY dBY dby bdY BdY bdy Ybd Ym mY bY BY by Yb YB Yj"  # strptime's letters
 _FORMATS = (
-    *(mark.join(f"%{letter}" for letter in order) for order in _ORDERS for mark in "-/. "),
+    *(mark.join(f"%{letter}" for letter in order) for order in _ORDERS.split() for mark in "-/. "),
     *(
         "%d%b%Y",
         "%d%b%y",
@@ -110,7 +110,9 @@ def number_format(column: pd.Series, name: str) -> str | None:
         years = _parsed(as_text(values), spelling).dt.year
         if years.between(1000 if spelling == "%Y" else 1800, 2200).mean() > 0.95:
             return spelling
-    if 3_000 < middle < 80_000 and (re.search(r"dat|fecha", name) or (not whole and middle > 20_000)):
+    if 3_000 < middle < 80_000 and (
+        re.search(r"\bdate|datum|fecha", name) or (not whole and middle > 20_000)
+    ):
         return "excel"
     return "unix" if 1e8 < middle < 5e9 else "unix-ms" if 1e11 < middle < 5e12 else "integer"
 
@@ -119,7 +121,8 @@ def read_clock(column: pd.Series) -> Times:
     """Times of day as timedelta64. 24:00 is the end of the day."""
     codes, distinct = pd.factorize(column)
     pattern = r"(?i)(?:^|[ T])(\d{1,2})(?:[:.h](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?)? ?(?:([ap])\.?m\.?)?$"
-    parts = pd.Series(distinct, dtype="str").str.extract(pattern)
+    starts = pd.Series(distinct, dtype="str").str.replace(f"{UNTIL}$", "", regex=True)
+    parts = starts.str.extract(pattern)
     hour, minute, second = (parts[k].str.replace(",", ".").astype(float) for k in range(3))
     half = parts[3].str.lower()
     hour = hour.where(half.isna(), hour % 12 + 12 * (half == "p"))
@@ -180,6 +183,8 @@ def _parsed(text: pd.Series, spelling: str) -> pd.Series:
     if spelling == "%YQ%q":
         months = {f"Q{quarter}": f"-{3 * quarter - 2}" for quarter in range(1, 5)}
         return _parsed(text.where(text.str.contains("Q")).replace(months, regex=True), "%Y-%m")
+    if spelling.endswith("%j"):  # 2020-02 is a month
+        text = text.where(text.str.contains(r"\d{3}$"))
     if spelling == "%G-W%V":
         return _parsed(text + "-1", "%G-W%V-%u")
     try:
@@ -195,8 +200,10 @@ def _parsed(text: pd.Series, spelling: str) -> pd.Series:
 def _choose(days: pd.Series, hint: Hint, where: str) -> tuple[str, pd.Series]:
     """The format that reads the most cells. The caller names any that it leaves unread."""
     few = sample(days).iloc[:50]
-    marks = set(re.findall(r"[-/. ]", "".join(few)))
-    tried = [f for f in _FORMATS if set(re.findall(r"[-/. ]", f)) <= marks and _parsed(few, f).count()]
+    shapes = {_marks(day) for day in few}
+    tried = [
+        spelling for spelling in _FORMATS if _marks(spelling) in shapes and _parsed(few, spelling).count()
+    ]
     if hint.format and "%" in hint.format:
         tried.insert(0, re.sub(r",?[ T]%[HI].*", "", hint.format))
     readings = {spelling: _parsed(days, spelling) for spelling in tried}
@@ -205,12 +212,15 @@ def _choose(days: pd.Series, hint: Hint, where: str) -> tuple[str, pd.Series]:
         return "", pd.Series(pd.NaT, index=days.index, dtype="M8[us]")
     fits: dict[str, pd.Series] = {}
     for spelling, parsed in readings.items():
-        if parsed.count() == most and not any(parsed.equals(other) for other in fits.values()):
+        rival = all(
+            parsed.isna().equals(other.isna()) and not parsed.equals(other) for other in fits.values()
+        )
+        if parsed.count() == most and rival:
             fits[spelling] = parsed
     fits = _plausible(fits, hint, tried[0])
     if len(fits) > 1:
         (first, one), (second, other) = list(fits.items())[:2]
-        row = ((one != other) & one.notna() & other.notna()).argmax()
+        row = ((one != other) & one.notna()).argmax()
         raise InputError(
             f"{where}: the dates fit two formats, so {days.iloc[row]!r} may be day-first or month-first. "
             f"Set {setting('date_format', first)} for {_spoken(one.iloc[row])}, "
@@ -219,8 +229,12 @@ def _choose(days: pd.Series, hint: Hint, where: str) -> tuple[str, pd.Series]:
     return next(iter(fits.items()))
 
 
+def _marks(text: str) -> str:
+    return re.sub(r" +", " ", re.sub(r"[^-/. ]", "", text))
+
+
 def _spoken(day: pd.Timestamp) -> str:
-    return "the one" if pd.isna(day) else f"{day.day} {day.month_name()} {day.year}"
+    return f"{day.day} {day.month_name()} {day.year}"
 
 
 def _plausible(fits: dict[str, pd.Series], hint: Hint, first: str) -> dict[str, pd.Series]:

@@ -15,9 +15,11 @@ from pyarrow import csv as arrow_csv
 
 from forecast_harness.errors import InputError
 from forecast_harness.reading import limits
+from forecast_harness.reading.cells import fold
 from forecast_harness.reading.layout import setting
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # guesses among more of them garble ° and ³
+_MARKS = [",", ";", "\t", "|"]
 _DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 _HEAD = 1 << 20  # characters searched for the header
 _HEAD_ROWS = 200
@@ -28,23 +30,25 @@ def decode(raw: bytes, encoding: str | None, origin: str) -> str:
     match = charset_normalizer.from_bytes(raw, cp_isolation=choices, threshold=1.0).best()
     if match is None:
         raise InputError(
-            f"{origin} is not a workbook, a Parquet file or text in {' or '.join(choices)}. "
+            f"{origin} is not a workbook, a Parquet file or text in {encoding or 'a usual encoding'}. "
             f"Save it as UTF-8, or name its encoding, as in {setting('encoding', 'shift_jis')}."
         )
-    return str(match).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return str(match).lstrip("\ufeff").replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def choose_delimiter(text: str, given: str | None) -> str:
-    """The character between cells. A space stands for any run of blanks."""
+def choose_delimiter(text: str, given: str | None, wanted: Sequence[str]) -> str:
+    """The character between cells, which a line with `wanted` names has too. A space is any run of blanks."""
     if given:
         delimiter = _DELIMITERS.get(given, given)
         if len(delimiter.encode()) != 1 or delimiter in '"\n':
             raise InputError(f"The delimiter {given!r} is not one ASCII character. Use one, or 'tab'.")
         return delimiter
     lines = [line for line in text[:_HEAD].split("\n") if line.strip() and not line.startswith("#")]
-    excerpt = "\n".join(lines[:_HEAD_ROWS][-40:])[:20_000]
-    dialect = clevercsv.Detector().detect(excerpt, delimiters=[",", ";", "\t", "|"])
-    return str(dialect and dialect.delimiter or " ")
+    lines = lines[:_HEAD_ROWS]
+    naming = "".join(line for line in lines if any(fold(name) in fold(line) for name in wanted))
+    choices = [mark for mark in _MARKS if mark in naming] or _MARKS
+    dialect = clevercsv.Detector().detect("\n".join(lines[-40:])[:20_000], delimiters=choices)
+    return str(dialect.delimiter) if dialect and dialect.delimiter else " "
 
 
 def single_spaced(text: str) -> str:

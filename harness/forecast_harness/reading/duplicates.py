@@ -36,7 +36,7 @@ class Rows:
 def merge_rows(
     rows: Rows, columns: Mapping[str, Column], rule: str | None, strict: bool, notes: list[str]
 ) -> tuple[Ints, dict[str, Floats]]:
-    """Distinct slots and their values. A row without a target only fills cells that the others leave blank."""
+    """Distinct slots and their values. A row without a target only fills what the others leave blank."""
     slots = rows.slots
     shared = np.bincount(slots)[slots] > 1
     if not shared.any():
@@ -76,15 +76,15 @@ def _conflict(rows: Rows, name: str, pair: list[int], count: int) -> str:
     )
     if time.dtype.kind == "M" and typical_length(grid.step) < DAY and not grid.timezone:
         moment = pd.Timestamp(time[0])
-        if moment.dayofweek == 6 and moment.hour <= 3 and moment.month in (3, 4, 9, 10, 11):
+        if moment.day_of_week == 6 and moment.hour <= 3 and moment.month in (3, 4, 9, 10, 11):
             example = {10: "Europe/Berlin", 11: "America/New_York"}.get(moment.month, "Australia/Sydney")
             remedy = (
                 f"If the clocks went back then, name the zone, as in {setting('timezone', example)}. {remedy}"
             )
-    if count > 0.1 * len(grid.times):
+    if count > 2:
         remedy += f" If they belong to different series, name the column, as in {setting('series', 'NAME')}."
     return (
         f"{cells.origin}: {cells.at(one)} and {cells.at(other)} are both for {show(time[0])}"
-        f"{'' if label == LONE else f' in the series {label!r}'}, but {name!r} is {first} in one and {second} "
-        f"in the other ({counted(count, 'such step')}). {remedy}"
+        f"{'' if label == LONE else f' in the series {label!r}'}, but {name!r} is {first} in one and "
+        f"{second} in the other ({counted(count, 'such step')}). {remedy}"
     )

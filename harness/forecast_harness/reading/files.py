@@ -20,13 +20,13 @@ from pyarrow import parquet
 from forecast_harness.errors import InputError, unknown
 from forecast_harness.reading import delimited, limits
 from forecast_harness.reading.cells import Cells, counted, distinct_names, fold, from_frame, listing, trimmed
-from forecast_harness.reading.header import Header, Row, find_header
+from forecast_harness.reading.header import Header, Row, find_header, holds_readings
 from forecast_harness.reading.layout import Layout, setting
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _ZIP, _XLS, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 _WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
-_DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, csv.Error, pa.ArrowException)
+_DAMAGE = (OSError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, csv.Error)
 
 
 def open_cells(path: Path, layout: Layout, notes: list[str]) -> Cells:
@@ -42,7 +42,7 @@ def open_cells(path: Path, layout: Layout, notes: list[str]) -> Cells:
             cells = _cells(raw, layout.model_copy(update={"sheet": None}), path.name, notes)
             return replace(cells, sheet=member)
         return _cells(raw, layout, path.name, notes)
-    except (*_DAMAGE, calamine.CalamineError) as error:
+    except (*_DAMAGE, pa.ArrowException, calamine.CalamineError) as error:
         raise InputError(f"{path} cannot be read ({error}). Save or download it again.") from error
 
 
@@ -92,7 +92,7 @@ def _header(rows: Sequence[Row], lines: Sequence[int], layout: Layout, origin: s
     if layout.header_line is not None:
         row = sum(before < layout.header_line for before in lines) - 1
         if row >= len(rows):
-            raise InputError(f"{origin} has no header on line {layout.header_line}. Correct header_line.")
+            raise InputError(f"{origin} has no header on line {layout.header_line}. Give another line.")
     return find_header(rows, [*layout.target, *(layout.time or ()), *layout.known], row)
 
 
@@ -102,7 +102,7 @@ def _text(raw: bytes, layout: Layout, origin: str, notes: list[str]) -> Cells:
         raise InputError(f"{origin} is empty. Export it again.")
     if text[:100].lstrip().startswith(("<", "{", "[{", "[\n", "%PDF")):
         raise InputError(f"{origin} is a web page, XML, JSON or PDF, not a table. Save the data as CSV.")
-    delimiter = delimited.choose_delimiter(text, layout.delimiter)
+    delimiter = delimited.choose_delimiter(text, layout.delimiter, layout.target)
     if delimiter == " ":
         text = delimited.single_spaced(text)
     rows, lines = delimited.head(text, delimiter)
@@ -136,8 +136,10 @@ def _workbook(raw: bytes, layout: Layout, origin: str, notes: list[str]) -> Cell
         headers[name] = _header(rows, range(len(rows) + 1), layout, origin)
     targets = set(map(fold, layout.target))
     holders = [name for name in sheets if targets & set(map(fold, headers[name].names))]
-    holders = [name for name in holders if sum(map(bool, headers[name].names)) > 1] or holders  # not a title
     name = max(holders or sheets, key=lambda name: sheets[name].height)
+    columns = set(filter(None, headers[name].names))
+    # A contents page may name the target too, but shares no other column.
+    holders = [other for other in holders if len(columns.intersection(headers[other].names)) > 1]
     if len(holders) > 1:
         raise InputError(
             f"{origin} has the target on the sheets {listing(holders)}. "
@@ -158,10 +160,10 @@ def _named(cells: Cells, header: Header, notes: list[str]) -> Cells:
         return cells
     frame = pd.DataFrame({position: trimmed(column) for position, column in cells.frame.items()}, copy=False)
     given = list(header.names) if header.row is not None else [""] * frame.shape[1]
-    surplus = frame.iloc[:, len(given) :].notna().any(axis=1) & frame.iloc[:, 0].str.contains(r"^[^ ]+ ?\S*$")
-    if surplus.any():
+    surplus = frame[frame.iloc[:, len(given) :].notna().any(axis=1)].fillna("")
+    if line := next((line for line, *row in surplus.itertuples() if holds_readings(row)), None):
         raise InputError(
-            f"{cells.origin}, {cells.at(surplus.argmax())}: the row has more cells than the header's "
+            f"{cells.origin}, {cells.row_word} {line}: the row has more cells than the header's "
             f"{len(given)}. Put quotes around any cell that holds {cells.delimiter!r}, or name the delimiter "
             f"or the header's line, as in {setting('delimiter', ';')} or {setting('header_line', 3)}."
         )

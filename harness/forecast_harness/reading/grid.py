@@ -24,6 +24,7 @@ from forecast_harness.reading.steps import (
 )
 
 _JITTER = 0.2  # of a step: a reading this near the grid is moved onto it unasked
+_PLAIN_STEPS = ("s", "10s", "min", "5min", "15min", "h", "3h", "6h", "D", "W-MON", "MS", "QS")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +52,13 @@ def lay_grid(
     given = like.step if like else layout.step and given_step(layout.step, wall, gaps)
     step = given or infer_step(wall, gaps)
     length = typical_length(step)
-    _refuse_strays(cells, wall, step, unlikely=like is None)
+    _refuse_strays(cells, wall, step, notes)
     # Days and longer steps follow the wall clock; shorter ones pass evenly through a clock change.
     evenly = zone is not None and length < DAY
     times = wall
     if zone and evenly:
         times = zones.localize(cells, wall, series, zone) if utc is None else utc
-    native = not len(gaps) or np.median(gaps) > 0.75 * length  # as opposed to rows that a step gathers
+    native = bool(not len(gaps) or np.median(gaps) > 0.75 * length)  # or else each step gathers rows
     if fixed_length(step):
         grid, position = _even(times, wall, step, native)
     else:
@@ -85,9 +86,9 @@ def _local(stamps: Stamps, layout: Layout, like: Panel | None) -> tuple[Times, s
     return zones.wall_clock(stamps.wall - stamps.offset, zone), zone
 
 
-def _refuse_strays(cells: Cells, wall: Times, step: str, unlikely: bool) -> None:
+def _refuse_strays(cells: Cells, wall: Times, step: str, notes: list[str]) -> None:
     """Stop at a grid that is too long, or that a few mistyped dates stretch so as to ruin the split."""
-    times = np.unique(wall)
+    times = np.sort(pd.unique(wall))
     values, length = times.astype(np.int64), typical_length(step)
     steps = (values[-1] - values[0]) // length + 1
     if len(times) > 2:
@@ -96,19 +97,21 @@ def _refuse_strays(cells: Cells, wall: Times, step: str, unlikely: bool) -> None
         stray, rest = (times[cut:], times[:cut]) if late else (times[:cut], times[cut:])
         span = (rest[-1] - rest[0]).astype(np.int64)
         # Late strays matter sooner: they push the test period past the data.
-        far = gap > 30 * length and (gap > span or (late and gap > max(span // 5, 300 * DAY)))
-        few = len(stray) <= max(2, len(times) // 1000) and len(rest) >= 10
-        if far and (steps > limits.STEPS or (few and unlikely)):
-            raise InputError(
-                f"{cells.origin}, {cells.at((wall == stray[0]).argmax())}: {show(stray[0])} lies "
-                f"{gap // length:,} steps of {spoken(step)} from the other times, which run from "
-                f"{show(rest[0])} to {show(rest[-1])}. Correct or delete that row."
+        far = gap > span or (late and gap > max(span // 5, 300 * DAY))
+        few = len(stray) <= max(2, len(times) // 1000) and len(rest) >= 5
+        if gap > 30 * length and (few or (far and steps > limits.STEPS)):
+            found = (
+                f"{cells.at((wall == stray[0]).argmax())}: {show(stray[0])} lies {gap // length:,} steps "
+                f"from the other times, which run from {show(rest[0])} to {show(rest[-1])}."
             )
+            if far:
+                raise InputError(f"{cells.origin}, {found} Correct or delete that row.")
+            notes.append(f"Check {found}")
     if steps > limits.STEPS:
         raise InputError(
-            f"{cells.origin}: {show(times[0])} to {show(times[-1])} is {steps:,} steps of {spoken(step)}, and "
-            f"the limit is {limits.STEPS:,}. Keep a shorter span, or gather the rows into a longer step, as "
-            f"in {setting('step', 'h')} with {setting('duplicates', 'mean')}."
+            f"{cells.origin}: {show(times[0])} to {show(times[-1])} is {steps:,} steps of {spoken(step)}, "
+            f"and the limit is {limits.STEPS:,}. Keep a shorter span, or gather the rows into a longer step, "
+            f"as in {setting('step', 'h')} with {setting('duplicates', 'mean')}."
         )
 
 
@@ -161,10 +164,15 @@ def _check_fit(cells: Cells, wall: Times, distance: Ints, step: str, given: bool
     off = distance > _JITTER * length
     if off.any() and not given and fixed_length(step) and length != DAY:
         row = off.argmax()
+        if off.mean() < 0.25:
+            cause = f"falls between steps of {spoken(step)} ({counted(off.sum(), 'such row')})"
+        else:
+            spacing = np.median(np.diff(np.sort(pd.unique(wall))).astype(np.int64))
+            step = next((s for s in _PLAIN_STEPS if typical_length(s) > 0.9 * spacing), "YS")
+            cause = "is one of many times that keep no regular step"
         raise InputError(
-            f"{cells.origin}, {cells.at(row)}: {show(wall[row])} falls between steps of {spoken(step)} "
-            f"({counted(off.sum(), 'such row')}). Correct the time, or set {setting('step', step)} with "
-            f"{setting('duplicates', 'mean')} to average the readings of each step. A longer step also works."
+            f"{cells.origin}, {cells.at(row)}: {show(wall[row])} {cause}. Correct the time, or average the "
+            f"readings of each step with {setting('step', step)} and {setting('duplicates', 'mean')}."
         )
     row = distance.argmax()
     notes.append(

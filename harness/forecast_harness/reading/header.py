@@ -53,6 +53,11 @@ def find_header(rows: Sequence[Row], wanted: Collection[str], row: int | None = 
     return Header(row, start, names, [unit.strip("()[]-") for unit in units])
 
 
+def holds_readings(cells: Row) -> bool:
+    """Whether a row is data, as opposed to a sentence that happens to hold delimiters."""
+    return any(map(DATE.match, cells)) or 2 * sum(map(_is_value, cells)) >= sum(map(bool, cells))
+
+
 def _is_comment(cells: Row) -> bool:
     return cells[0].startswith("#") and not any(map(DATE.match, cells[1:]))
 

@@ -1,6 +1,7 @@
 """The task keys that say how to read a table."""
 
 import json
+import re
 import shlex
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -9,6 +10,19 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
+
+
+def _codes(value: Any) -> Any:
+    """Lists such as "-999,-200" and "Ice,Eqp" are split; "-99,9" has a decimal comma."""
+    items = _listed(value)
+    if not isinstance(items, list | tuple):
+        return items
+    several = re.compile(r"-?[\d.]+(, ?(-[\d.]+|999[\d.]*))+|[^\d,]+(,[^\d,]+)+")
+    return [
+        part
+        for item in items
+        for part in (re.split(", ?", item) if isinstance(item, str) and several.fullmatch(item) else [item])
+    ]
 
 
 Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_listed)]
@@ -26,10 +40,10 @@ class Layout(BaseModel):
     known: Names = Field((), description="Covariates known in advance, usable through the horizon.")
     static: Names | None = Field(None, description="Columns with one value for each series.")
     ignore: Names = Field((), description="Columns to leave out.")
-    missing: Annotated[tuple[float | str, ...], BeforeValidator(_listed)] = Field(
+    missing: Annotated[tuple[float | str, ...], BeforeValidator(_codes)] = Field(
         (), description="Values that stand for a missing reading, such as -999."
     )
-    genuine: Annotated[tuple[float, ...], BeforeValidator(_listed)] = Field(
+    genuine: Annotated[tuple[float, ...], BeforeValidator(_codes)] = Field(
         (), description="Values that look like codes for a missing reading, but are readings."
     )
     date_format: str | None = Field(

@@ -7,7 +7,8 @@ ROWS = 20_000_000
 COLUMNS = 2_000
 STEPS = 10_000_000
 CELLS = 250_000_000  # series × steps × columns
-LABELS = 100  # in a text column that becomes a covariate without being asked for
+LABELS = 1_000  # in a text covariate
+UNASKED_LABELS = 100  # in a text column that becomes a covariate without being listed
 
 
 def check(count: int, limit: int, what: str, origin: str) -> None:

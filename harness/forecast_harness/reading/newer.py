@@ -1,5 +1,6 @@
 """Adapts a task's layout to a newer table, which may be short, respelled or without some columns."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,9 +10,11 @@ import pandas as pd
 from forecast_harness.contracts.panel import Panel
 from forecast_harness.errors import InputError
 from forecast_harness.reading.cells import Cells, listing
+from forecast_harness.reading.dates import Hint, Stamps
 from forecast_harness.reading.files import open_cells
 from forecast_harness.reading.layout import Layout
-from forecast_harness.reading.time_columns import ROW
+from forecast_harness.reading.steps import typical_length
+from forecast_harness.reading.time_columns import ROW, read_time
 
 _OF_ONE_FILE = ("delimiter", "encoding", "sheet", "header_line")
 
@@ -49,8 +52,28 @@ def conform(cells: Cells, layout: Layout, like: Panel) -> tuple[Cells, Layout]:
         series = ()
     roles = {"target": like.target_names, "past": like.past_names, "known": like.known_names}
     update = {"time": time, "series": series, "static": tuple(like.static), "ignore": ()}
-    places = {"latitude": None, "longitude": None}
-    return replace(cells, frame=frame), layout.model_copy(update={**roles, **update, **places})
+    # Between commas or in a workbook, 1.234 is a fraction whatever the first file's mark was.
+    stale = [
+        "latitude",
+        "longitude",
+        *(["decimal"] if layout.decimal == "," and cells.delimiter in (",", None) else []),
+    ]
+    return replace(cells, frame=frame), layout.model_copy(update={**roles, **update, **dict.fromkeys(stale)})
+
+
+def newer_times(cells: Cells, names: tuple[str, ...], stored: str | None, step: str) -> Stamps:
+    """The times in whichever format reads them best. The first file's wins a tie."""
+
+    def count(stamps: Stamps) -> int:
+        return int(pd.notna(stamps.wall).sum()) if stamps.wall.dtype.kind == "M" else 0
+
+    found = read_time(cells, names, None, Hint(stored, np.timedelta64(typical_length(step), "us")))
+    if not stored:
+        return found
+    as_stored = read_time(cells, names, stored, Hint())
+    # Digits alone were read without the hint, and may fit a common format by chance.
+    by_chance = re.fullmatch(r"(%\w)+", stored) is not None
+    return as_stored if count(as_stored) + by_chance > count(found) else found
 
 
 def inherit(panel: Panel, like: Panel) -> Panel:

@@ -18,6 +18,7 @@ from forecast_harness.reading.columns import (
     find_suspects,
     read_covariate,
     read_target,
+    refuse_unusable,
     static_values,
     suspects_message,
 )
@@ -28,7 +29,7 @@ from forecast_harness.reading.grid import lay_grid, show
 from forecast_harness.reading.layout import Layout, setting
 from forecast_harness.reading.numbers import Column, decimal_mark
 from forecast_harness.reading.series import find_series, label_rows
-from forecast_harness.reading.steps import spoken, typical_length
+from forecast_harness.reading.steps import spoken
 from forecast_harness.reading.time_columns import ROW, find_time, read_time, timed_rows
 
 
@@ -47,8 +48,8 @@ def read(
 ) -> Reading:
     """The panel in a table.
 
-    With `like`, the result has that panel's columns, step, zone and text codes. Without `strict`, no target is
-    needed, and suspect values and conflicting rows are noted instead of refused.
+    With `like`, the result has that panel's columns, step, zone and text codes. Without `strict`, no target
+    is needed, and suspect values and conflicting rows are noted instead of refused.
     """
     notes: list[str] = []
     cells = _open(source, layout, like, notes)
@@ -77,6 +78,7 @@ def read(
         columns[name] = columns.get(name) or read_covariate(cells, name, layout, like)
     varying = {name: columns[name] for name in (*layout.target, *(layout.past or ()), *layout.known)}
     _check_size(rows, len(varying))
+    refuse_unusable(cells, varying)
     notes += _decisions(given, layout, rows, ignored)
     notes += [note for name, column in varying.items() for note in column_notes(name, column)]
 
@@ -120,10 +122,7 @@ def _time(
     if names == (ROW,) and ROW not in cells.frame:
         return cells, None, layout
     if like and like.dated:
-        spacing = np.timedelta64(typical_length(like.step), "us")
-        stamps = read_time(cells, names, None, Hint(layout.date_format, spacing))
-        if layout.date_format and (stamps.wall.dtype.kind != "M" or pd.isna(stamps.wall).all()):
-            stamps = read_time(cells, names, layout.date_format, Hint())
+        stamps = newer.newer_times(cells, names, layout.date_format, like.step)
     else:
         stamps = read_time(cells, names, layout.date_format, Hint())
     cells, stamps = timed_rows(cells, names, stamps, notes)
@@ -161,7 +160,10 @@ def _place(
     names, series = label_rows(cells, columns, moments, like.series if like else (), notes)
     if stamps is None:
         count = pd.Series(series).groupby(series).cumcount().to_numpy() + 1
+        if cells.frame.shape[1] == 1:  # where an empty line is an empty cell
+            count = np.asarray(cells.frame.index - cells.frame.index[0] + 1)
         stamps = Stamps(like.times[-1] + count * int(like.step) if like else count)
+        layout = layout.model_copy(update={"step": layout.step or "1"})
     grid = lay_grid(cells, stamps, series, layout, like, notes)
     update = {"series": columns, "step": grid.step, "timezone": grid.timezone}
     return Rows(cells, grid, names, series, scored), layout.model_copy(update=update)
@@ -175,8 +177,8 @@ def _check_size(rows: Rows, columns: int) -> None:
         )
         raise InputError(
             f"{rows.cells.origin} needs {len(rows.names):,} series × {len(times):,} steps × "
-            f"{counted(columns, 'column')}, and the limit is {limits.CELLS:,} cells. Check its first and last "
-            f"times, {show(times[0])} ({first}) and {show(times[-1])} ({last}); or keep fewer series or "
+            f"{counted(columns, 'column')}, and the limit is {limits.CELLS:,} cells. Check its first and "
+            f"last times, {show(times[0])} ({first}) and {show(times[-1])} ({last}); or keep fewer series or "
             f"covariates, as in {setting('past', ['NAME'])}."
         )
 

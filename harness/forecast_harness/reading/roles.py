@@ -122,7 +122,11 @@ def _verdict(rows: Rows, name: str, column: Column, layout: Layout) -> str:
     if steady and len(present) > 2 * len(np.unique(series)):
         return "static"
     if column.labels is not None:
-        return "free text" if len(column.labels) > min(limits.LABELS, max(10, len(present) // 2)) else "past"
+        return (
+            "free text"
+            if len(column.labels) > min(limits.UNASKED_LABELS, max(10, len(present) // 2))
+            else "past"
+        )
     return "a row counter" if whole and _counts(rows, values) else "past"
 
 

@@ -18,7 +18,7 @@ from forecast_harness.reading.time_columns import is_time_part
 LONE = "all"
 SERIES_NAME = re.compile(
     r"(local |monitoring )?(series|stations?|site|gauge|gage|location|sensor|meter|well|city|store|item|"
-    r"unique|device|plant|country|region|symbol|ticker) ?(id|name|code|no|num|number)?"
+    r"unique|device|plant|country|region|symbol|ticker|river|building) ?(id|name|code|no|num|number)?|id|name"
 )
 _MOST_COLUMNS = 4
 
@@ -30,6 +30,12 @@ def _repeats(key: Ints, time: Ints) -> int:
 
 def _joined(key: Ints, codes: Ints) -> Ints:
     return np.asarray(pd.factorize(key * (int(codes.max()) + 1) + codes)[0])
+
+
+def _unbroken(labels: Ints, time: Ints) -> bool:
+    """Whether each label has a long run of rows, with hardly a time left out."""
+    runs = pd.Series(time).groupby(labels).agg(["min", "max", "size"])
+    return bool(((runs["size"] >= 10) & (runs["size"] > 0.9 * (runs["max"] - runs["min"]))).all())
 
 
 def _may_label(name: str, column: pd.Series) -> bool:
@@ -45,17 +51,22 @@ def _may_label(name: str, column: pd.Series) -> bool:
 def find_series(cells: Cells, times: Times, scored: Mask, taken: set[str]) -> tuple[str, ...]:
     """The fewest columns that explain why times repeat among the `scored` rows, which have a target."""
     frame = cells.where(scored).frame
-    time = pd.factorize(times[scored])[0]
-    key = np.zeros(len(time), np.int64)
+    time = pd.factorize(times[scored], sort=True)[0]
+    key: Ints = np.zeros(len(time), np.int64)
     at_first = left = _repeats(key, time)
     crowd = int(np.bincount(time).max())  # the most rows at one time
     free = [name for name in frame if name not in taken]
     named = {name for name in free if SERIES_NAME.fullmatch(words(name))}
     codes = {}
-    for name in (name for name in free if name in named or left > 0.1 * len(time)):
-        if _may_label(name, frame[name]) and frame[name].isna().mean() < 0.5:
+    for name in free:
+        if (left or name in named) and _may_label(name, frame[name]) and frame[name].isna().mean() < 0.5:
             labels, distinct = pd.factorize(frame[name], use_na_sentinel=False)
-            if 1 < len(distinct) <= (len(time) // 2 if name in named else min(3 * crowd, len(time) // 2)):
+            if not 1 < len(distinct) <= len(time) // 2:
+                continue
+            # A covariate may happen to differ on a few repeated times, but comes and goes in between.
+            if name in named or (
+                len(distinct) <= 3 * crowd and (left > 0.1 * len(time) or _unbroken(labels, time))
+            ):
                 codes[name] = labels
 
     def merit(name: str) -> tuple[int, ...]:
@@ -90,7 +101,7 @@ def label_rows(
     cells: Cells, names: Sequence[str], times: Times, earlier: Sequence[str], notes: list[str]
 ) -> tuple[tuple[str, ...], Ints]:
     """The series in order of name, and each row's index among them. `earlier` names keep their spelling."""
-    key = np.zeros(len(cells), np.int64)
+    key: Ints = np.zeros(len(cells), np.int64)
     if not names:
         return (earlier[0] if len(earlier) == 1 else LONE,), key
     columns = [read_labels(cells.frame[name]) for name in names]
@@ -113,5 +124,5 @@ def label_rows(
                 labels[other] = labels[usual]
     exact, loose = set(earlier), {_loose(label): label for label in set(earlier) - set(labels)}
     labels = [label if label in exact else loose.get(_loose(label), label) for label in labels]
-    series, index = np.unique(np.array(labels, object), return_inverse=True)
-    return tuple(series), index[key]
+    series, inverse = np.unique(np.array(labels, object), return_inverse=True)
+    return tuple(series), inverse[key]

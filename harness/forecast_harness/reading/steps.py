@@ -43,7 +43,7 @@ def gaps_within(times: Times, series: Ints) -> Ints:
         order = np.lexsort((values, series))
         gaps, same = np.diff(values[order]), np.diff(series[order])
     gaps = gaps[(same == 0) & (gaps > 0)]
-    return gaps if len(gaps) else np.diff(np.unique(values))
+    return np.asarray(gaps if len(gaps) else np.diff(np.unique(values)), np.int64)
 
 
 def commonest(values: Ints) -> int:
@@ -96,11 +96,11 @@ def _in_days(days: pd.DatetimeIndex, gaps: Ints) -> str:
     if usual % 7 == 0:
         return _multiple(usual // 7, f"W-{_weekday(days)}")
     weekends = (days[-1] - days[0]).days // 7
-    return "B" if usual == 1 and weekends >= 2 and (days.dayofweek < 5).all() else _multiple(usual, "D")
+    return "B" if usual == 1 and weekends >= 2 and (days.day_of_week < 5).all() else _multiple(usual, "D")
 
 
 def _weekday(days: pd.DatetimeIndex) -> str:
-    return ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")[commonest(days.dayofweek.to_numpy())]
+    return ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")[commonest(days.day_of_week.to_numpy())]
 
 
 def _in_months(days: pd.DatetimeIndex, months: int) -> str:
@@ -142,8 +142,8 @@ def given_step(text: str, times: Times, gaps: Ints) -> str:
         alias = ""
     if not _CALENDAR.fullmatch(alias):
         raise InputError(
-            f"Unknown step {text!r}. Give a number and one of s, min, h, D, B (business days), W, MS (months), "
-            f"QS or YS, as in {setting('step', '15min')}."
+            f"Unknown step {text!r}. Give a number and one of s, min, h, D, B (business days), W, "
+            f"MS (months), QS or YS, as in {setting('step', '15min')}."
         )
     return _multiple(count, unit)
 

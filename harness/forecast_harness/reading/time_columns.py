@@ -12,6 +12,8 @@ from forecast_harness.reading.cells import Cells, as_text, counted, is_text, lis
 from forecast_harness.reading.dates import (
     CLOCK,
     DATE,
+    MONTHS,
+    UNTIL,
     Hint,
     Stamps,
     Times,
@@ -37,7 +39,8 @@ _PARTS = {
     "year": r"year|yr|yyyy|yy|jahr|ann[eé]e|a[ñn]n?o",
     "month": r"month|mo|mon|mnth|mm|monat|mois|mes",
     "day": r"day|dy|dd|da|day of month|tag|jour|d[ií]a",
-    "hour": r"(local )?(hour|time)( (local|utc|gmt|ending|of day))?|hr|hh|he|hhmm|(uhr)?zeit|stunde|heure|h?ora",
+    "hour": r"(local )?(hour|time)( (local|utc|gmt|ending|of day))?|hr|hh|he|hhmm|"
+    r"(uhr)?zeit|stunde|heure|h?ora",
     "minute": r"minute|min|mi|mn",
     "second": r"second|sec|ss",
     "day of year": r"doy|day of year|dayofyear|yday|julian day|jday",
@@ -46,8 +49,8 @@ _PARTS = {
     "zone": r"tz( cd)?|time ?zone|utc offset",
 }
 _WEEKDAY = re.compile(r"weekday|day ?of ?week|dow|day name")
-_MONTHS = {name: k for k, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}
-_TOTAL = r"(?i)^#|^(?:sub|grand )?(?:total|sum|mean|average)"
+_MONTHS = {name: k for k, name in enumerate(MONTHS.split("|"), 1)}
+_TOTAL = r"(?i)^#|^(?:sub|grand )?(?:totals?|sum|mean|average)\b"
 _FOOTER = 30  # rows
 
 
@@ -56,24 +59,25 @@ def _part(name: str) -> str | None:
 
 
 def _mostly(column: pd.Series, pattern: str) -> bool:
-    return is_text(column) and bool(sample(column).str.match(f"(?i)(?:{pattern})").mean() >= 0.6)
+    few = sample(column).tolist() if is_text(column) else []
+    return bool(few) and sum(map(bool, map(re.compile(pattern, re.IGNORECASE).match, few))) >= 0.6 * len(few)
 
 
-def _has_dates(column: pd.Series) -> bool:
+def has_dates(column: pd.Series) -> bool:
     return column.dtype.kind == "M" or (_mostly(column, DATE.pattern) and not _has_clock(column))
 
 
 def _has_clock(column: pd.Series) -> bool:
     if column.dtype.kind == "m":
         return True
-    if not _mostly(column, rf"(?:1899-12-3[01] )?{CLOCK}$") or _mostly(column, r"\d+\.\d\d$"):
+    if not _mostly(column, rf"(?:1899-12-3[01] )?{CLOCK}(?:{UNTIL})?$") or _mostly(column, r"\d+\.\d\d$"):
         return False
     return not _mostly(column, r"\d+\.(?:0[1-9]|1[0-2])\.\d\d$")  # 13.01.21 is a date
 
 
 def is_time_part(name: str, column: pd.Series) -> bool:
     """Whether a column only tells the time, in whole or in part."""
-    if _has_dates(column) or _has_clock(column):
+    if has_dates(column) or _has_clock(column):
         return True
     if words(name) in ("mm", "min") or not (_part(name) or _WEEKDAY.fullmatch(words(name))):
         return False  # those two are more often millimetres and a minimum
@@ -84,10 +88,13 @@ def find_time(cells: Cells, taken: set[str]) -> tuple[str, ...]:
     """The time columns, from among those not `taken` for something else."""
     frame = cells.frame[[name for name in cells.frame if name not in taken]]
     parts: dict[str | None, str] = {}
+    plain = set(map(words, frame))
     for name in frame:
-        part = _part(name)
-        parts.setdefault("minute" if words(name) == "mm" and "hour" in parts else part, name)
-    dated = [name for name in frame if _has_dates(frame[name])]
+        if words(name) == "mm" and plain & {"yyyy", "yy", "dd", "hh"}:
+            parts.setdefault("minute" if "hour" in parts else "month", name)
+        elif words(name) != "mm" and not (words(name) == "min" and "max" in plain):
+            parts.setdefault(_part(name), name)
+    dated = [name for name in frame if has_dates(frame[name])]
     named = [name for name in frame if TIME_NAME.search(words(name)) and name not in dated]
     formats = {name: number_format(frame[name], words(name)) for name in ([] if dated else frame)}
     dated += [
@@ -113,7 +120,8 @@ def find_time(cells: Cells, taken: set[str]) -> tuple[str, ...]:
             return (name,)
     raise InputError(
         f"{cells.origin} has no column that reads as time among {listing(cells.frame, 12)}. Name it, as in "
-        f"{setting('time', 'NAME')}; or, if the rows are evenly spaced and in order, set {setting('time', ROW)}."
+        f"{setting('time', 'NAME')}; or, if the rows are evenly spaced and in order, "
+        f"set {setting('time', ROW)}."
     )
 
 
@@ -121,11 +129,7 @@ def _time_of_day(frame: pd.DataFrame, day: list[str], parts: dict[str | None, st
     """The columns that complete the `day`, if it needs any."""
     zone = [parts["zone"]] if "zone" in parts and _mostly(frame[parts["zone"]], f"{ZONE}$") else []
     first = sample(frame[day[0]])
-    if first.dtype.kind == "M":
-        timed = first.dt.hour.nunique() > 1
-    else:
-        timed = as_text(first).str.extract(r"[ T](\d\d?):")[0].nunique() > 1
-    if timed:
+    if as_text(first).str.contains(r"[ T](?:0?[1-9]|1[013-9]|2\d):").any():  # midnight may be written 12:00
         return zone
     if not frame.duplicated(day).any():
         return []
@@ -153,8 +157,6 @@ def read_time(cells: Cells, names: tuple[str, ...], given: str | None, hint: Hin
     if whole:
         column = frame[whole[0]]
         spelling = given or number_format(column, words(whole[0]))
-        if spelling == "integer" and not given and hint.format in ("excel", "%Y"):
-            spelling = hint.format
         stamps = read_dates(column, spelling, hint, f"{cells.origin}, column {whole[0]!r}")
     elif "year" in columns:
         stamps = Stamps(_assembled(columns))
@@ -170,7 +172,7 @@ def read_time(cells: Cells, names: tuple[str, ...], given: str | None, hint: Hin
 
 
 def _is_whole_date(column: pd.Series, name: str, given: str | None) -> bool:
-    if _has_dates(column) or (given and _part(name) is None):
+    if has_dates(column) or (given and _part(name) is None):
         return True
     return number_format(column, words(name)) not in (None, "integer", "%Y")
 
@@ -191,7 +193,7 @@ def _hours(column: pd.Series) -> Times:
         hours = np.where(hours % 100 < 60, hours // 100 + hours % 100 / 60, np.nan)
     elif largest < 1:  # a spreadsheet's fraction of a day
         hours = hours * 24
-    return (np.round(np.where(hours <= 24, hours, np.nan) * 3600) * 1e6).astype("m8[us]")
+    return np.asarray(np.round(np.where(hours <= 24, hours, np.nan) * 3600) * 1e6).astype("m8[us]")
 
 
 def _assembled(columns: dict[str, pd.Series]) -> Times:
@@ -245,10 +247,11 @@ def timed_rows(
             cause += " in whole numbers" if stamps.format == "integer" else f" in the format {stamps.format}"
         if stamps.offset is not None and not pd.isna(stamps.wall[position[row]]):
             cause = f"{time.iloc[row]!r} lacks the UTC offset that other rows have"
+        other = ("time", ROW) if stamps.format == "integer" else ("date_format", "%d/%m/%Y")
         raise InputError(
             f"{cells.origin}, {cells.at(position[row])}, column {listing(names)}: {cause} "
             f"({counted(wrong.sum(), 'such row')}). Correct or delete the row; or name another column or "
-            f"format, as in {setting('time', 'NAME')} or {setting('date_format', '%d/%m/%Y')}."
+            f"format, as in {setting('time', 'NAME')} or {setting(*other)}."
         )
     notes.append(f"Skipped {counted(len(rows), 'row')} without a time, from {cells.at(position[0])}.")
     offset = None if stamps.offset is None else stamps.offset[~unread]

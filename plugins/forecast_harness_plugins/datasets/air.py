@@ -73,13 +73,13 @@ def load(
     if pinned:
         frame = frame.rename(columns={"pm25_aqi": "aqi"})
     target = "aqi" if pinned else "county_aqi"
+    readings = [name for name in frame if name not in _NOT_COVARIATES and not name.endswith("aqi")]
     return Table(
         frame,
         target=target,
         time="date",
         series="site",
-        past=[name for name in frame if name not in (target, *_NOT_COVARIATES) and name[-4:] != "_aqi"]
-        + (["county_aqi"] if pinned else []),
+        past=[*readings, "county_aqi"] if pinned else readings,
         static=_STATIC,
         latitude="latitude",
         longitude="longitude",
@@ -123,6 +123,6 @@ def _file(fetch: Fetch, code: str, year: int, pinned: bool) -> Path:
 DATASET = Dataset(
     "air-quality",
     load,
-    description="Daily PM2.5 air quality index at 75 US sites, 2021-2023; other years and pollutants by option",
+    description="Daily PM2.5 air quality index at 75 US sites, 2021-2023; other pollutants by option",
     credit="US EPA, Air Quality System Data Mart.",
 )
