@@ -4,9 +4,11 @@ import json
 
 import numpy as np
 import pandas as pd
+
 from forecast_harness.contracts.outcome import Outcome, Provenance
 from forecast_harness.contracts.panel import Panel
 from forecast_harness.contracts.task import Task
+from forecast_harness.results.leaderboard import leaderboard_frame
 from forecast_harness.verdict.breakdown import MONTHS
 
 MODELS = ("lstm-torch", "lstm-keras", "ridge", "naive")
@@ -73,7 +75,7 @@ def outcome(*tasks, models=MODELS, trials=10, failed=()):
                 ]
         board += [
             {"task": one.name, "model": model, "status": "failed", "metric": "rmse", "reason": reason}
-            | {"recommended": False, "tied_with_best": False, "pretrained": False}
+            | {"architecture": model, "trials": 0}
             for model, reason in failed
         ]
     provenance = Provenance(
@@ -89,7 +91,7 @@ def outcome(*tasks, models=MODELS, trials=10, failed=()):
     return Outcome(
         provenance,
         {one.name: one for one in tasks},
-        pd.DataFrame(board),
+        leaderboard_frame([pd.DataFrame(board)]),
         pd.DataFrame(columns=["task", "model", "other", "difference", "low", "high", "real"]),
         pd.DataFrame(breakdown, columns=["task", "model", "by", "key", "n", "score", "skill"]),
         pd.DataFrame(tried, columns=None if tried else ["task", "model", "number", "state", "validation"]),

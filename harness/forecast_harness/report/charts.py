@@ -82,7 +82,7 @@ def rule(x: float) -> Spec:
     place = {"x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1}
     return {
         "type": "line",
-        "layer": "between",
+        "layer": "above",
         "opacity": 1,
         "line": {"color": "#8a939d", "width": 1},
         **place,
@@ -130,9 +130,11 @@ def to_json(charts: Sequence[Chart]) -> str:
 
 
 def _packed(array: NDArray[Any]) -> Spec:
-    """Times become milliseconds. Arrays keep their precision: pass float32 where size matters."""
+    """Times become milliseconds, and flags are drawn as 1 or not at all. Pass float32 where size matters."""
     if array.dtype.kind == "M":
         kind, array = "time", array.astype("datetime64[ms]").astype("<f8")
+    elif array.dtype.kind == "b":
+        kind = "flag"
     else:
         kind = "f4" if array.dtype == np.float32 else "f8"
         array = array.astype("<" + kind, copy=False)

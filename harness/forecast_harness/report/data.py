@@ -30,6 +30,7 @@ from forecast_harness.verdict.breakdown import MONTHS
 _SLATE, _SAND, _GAP = "#52606d", "#b8934a", "#b3261e"
 _CHOSEN = ("series", "target")
 _FEWEST_POINTS, _MOST_POINTS = 1200, 12_000  # of one line
+_TIMES = 3  # the time axes weigh as much as this many lines
 _BINS = 40
 _COVARIATES = 12
 _CORRELATED_STEPS = 20_000
@@ -37,21 +38,21 @@ _CORRELATED_STEPS = 20_000
 
 def data_need(task: Task) -> int:
     """The values that the block would embed if the file's size were no concern."""
-    return (most_pairs(task.panel) + 2) * _line_size(min(task.end, _MOST_POINTS))
+    return (most_pairs(task.panel) + _TIMES) * _line_size(min(task.end, _MOST_POINTS))
 
 
 def _line_size(points: int) -> int:
     """A line, its gaps, and the small charts of its series."""
-    return 2 * points + 350
+    return points * 5 // 4 + 350
 
 
 def data_block(task: Task, budget: int) -> Block:
     """`budget` is the number of values to embed at most."""
-    shown = sample(task.panel, budget // _line_size(min(task.end, _FEWEST_POINTS)) - 2)
+    shown = sample(task.panel, budget // _line_size(min(task.end, _FEWEST_POINTS)) - _TIMES)
     values = shown.values(slice(task.end))
     clock = task.panel.clock()[: task.end]
-    lines = len(shown.series) * len(shown.targets) + 2  # the times weigh as much as two more
-    points = min(_MOST_POINTS, max(_FEWEST_POINTS, (budget // lines - _line_size(0)) // 2))
+    lines = len(shown.series) * len(shown.targets) + _TIMES
+    points = min(_MOST_POINTS, max(_FEWEST_POINTS, (budget // lines - _line_size(0)) * 4 // 5))
     with np.errstate(all="ignore"):  # a series may be empty or constant
         charts = [_history(task, shown, values, clock, points), _distribution(task, shown, values)]
         charts += _seasons(shown, values, clock) + _correlation(task, shown, values)
@@ -85,10 +86,16 @@ def _history(task: Task, shown: Sample, values: Floats, clock: NDArray[Any], poi
     ]
     gaps = np.logical_or.reduceat(np.isnan(values), starts, axis=2)
     if gaps.any():
-        marks = Values(np.where(gaps, 0.02, np.nan).astype(np.float32), _CHOSEN)
+        marks = Values(gaps, _CHOSEN)
         tick = {"symbol": "line-ns-open", "color": _GAP, "size": 9}
         traces.append(
-            {"x": Values(clock[starts]), "y": marks, "yaxis": "y2", "mode": "markers", "marker": tick}
+            {
+                "x": Values(time[::2] if width > 1 else time),
+                "y": marks,
+                "yaxis": "y2",
+                "mode": "markers",
+                "marker": tick,
+            }
             | {"hovertemplate": "%{x}: missing<extra></extra>"}
         )
         caption += " Red ticks mark missing values."
@@ -104,7 +111,7 @@ def _history(task: Task, shown: Sample, values: Floats, clock: NDArray[Any], poi
     layout = {
         "xaxis": axis(labels.time_name(task.panel), showgrid=False, range=[bounds[0], bounds[-1]]),
         "yaxis": axis(shown.title()),
-        "yaxis2": {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True},
+        "yaxis2": {"overlaying": "y", "range": [0, 50], "visible": False, "fixedrange": True},
         "shapes": shapes,
         "margin": {"t": 28},
     }

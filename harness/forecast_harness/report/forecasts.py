@@ -15,6 +15,7 @@ from forecast_harness.report import labels
 from forecast_harness.report.charts import Block, Chart, Spec, Table, Values, axis, legend_above, pick, text
 from forecast_harness.report.looks import GREY, INK, Look
 from forecast_harness.report.sample import MAX_TARGETS, Sample, evenly, most_pairs, sample
+from forecast_harness.results.columns import quantile_column
 
 _FEWEST_LEADS, _MOST_LEADS = 3, 8
 _FEWEST_SERIES = 5  # kept at the cost of a shorter period
@@ -84,7 +85,7 @@ def _lead_name(task: Task, lead: int) -> str:
 def _columns(task: Task) -> list[str]:
     """The point forecast, and the lowest and highest quantile."""
     levels = (min(task.quantiles), max(task.quantiles)) if len(task.quantiles) > 1 else ()
-    return ["forecast", *(f"q{level:g}" for level in levels)]
+    return ["forecast", *map(quantile_column, levels)]
 
 
 def _places(column: pd.Series, rows: Ints, names: Sequence[str]) -> Ints:

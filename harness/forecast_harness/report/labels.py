@@ -42,7 +42,7 @@ def count(n: int, noun: str) -> str:
 
 def quantity(panel: Panel, column: str) -> str:
     unit = panel.units.get(column)
-    return f"{column} ({unit})" if unit else column
+    return f"{column} ({unit})" if unit and unit.casefold() != column.casefold() else unit or column
 
 
 def metric_name(metric: str) -> str:

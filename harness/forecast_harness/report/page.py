@@ -25,11 +25,9 @@ REPORT_NAME = "report.html"
 
 # Values in all tasks' charts, at 5.3 bytes each. With plotly.js at 4.7 MB, the file stays under 10 MB.
 _FORECAST_VALUES = 500_000
-_DATA_VALUES = 260_000
+_DATA_VALUES = 230_000
 
-_WORDS = ("architecture", "backend", "reason", "params")
-_FLAGS = ("recommended", "tied_with_best", "pretrained")
-_FIGURES = ("rank", "validation", "n", "spread", "skill", "skill_low", "skill_high", "trials", "seconds")
+_FIGURES = ("rank", "n", "spread", "skill", "skill_low", "skill_high", "trials", "seconds")
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,10 @@ class _TaskPage:
 
 def render(outcome: Outcome) -> dict[str, str]:
     """HTML by file name: the report, and a map for each task whose series have coordinates."""
-    leaderboard = _in_order(outcome.leaderboard)
+    # As floats, a blank is NaN, which compares as false; a blank of pandas' integer columns would raise.
+    leaderboard = outcome.leaderboard.astype(dict.fromkeys(_FIGURES, float)).sort_values(
+        "rank", kind="stable"
+    )
     styles = looks(leaderboard)
     tasks = _task_pages(outcome, leaderboard, styles)
 
@@ -75,16 +76,8 @@ def render(outcome: Outcome) -> dict[str, str]:
     return {REPORT_NAME: report, **pages}
 
 
-def _in_order(leaderboard: pd.DataFrame) -> pd.DataFrame:
-    """Best first, with one spelling for a blank whether the frame was computed or read from a file."""
-    words = {column: leaderboard[column].astype(object).fillna("") for column in _WORDS}
-    flags = {column: leaderboard[column].isin([True]) for column in _FLAGS}
-    figures = {column: leaderboard[column].astype(float) for column in _FIGURES}
-    return leaderboard.assign(**words, **flags, **figures).sort_values("rank", kind="stable")
-
-
 def _of(frame: pd.DataFrame, task: Task) -> pd.DataFrame:
-    return frame[frame["task"] == task.name]
+    return frame[frame["task"] == task.name] if len(frame) else frame
 
 
 def _task_pages(outcome: Outcome, leaderboard: pd.DataFrame, styles: dict[str, Look]) -> list[_TaskPage]:

@@ -29,8 +29,10 @@ def site_map(task: Task, model: str, breakdown: pd.DataFrame) -> str:
     """`breakdown` holds the task's rows. Without scores by series, the map shows the level alone."""
     panel = task.panel
     placed = {name: place for name, place in panel.coordinates.items() if np.isfinite(place).all()}
-    own = breakdown[(breakdown["model"] == model) & (breakdown["by"] == "series")]
-    skill = dict(zip(own["key"].astype(str), own["skill"].astype(float), strict=True))
+    skill = {}
+    if len(breakdown):
+        own = breakdown[(breakdown["model"] == model) & (breakdown["by"] == "series")]
+        skill = dict(zip(own["key"].astype(str), own["skill"].astype(float), strict=True))
     level = dict(zip(panel.series, pd.DataFrame(panel.target[:, :, 0].T).mean(), strict=True))
     levels, skills = (np.array([of.get(name, math.nan) for name in placed]) for of in (level, skill))
 

@@ -16,15 +16,10 @@ from forecast_harness.contracts.task import Task
 from forecast_harness.report import labels
 from forecast_harness.report.charts import Block, Chart, Spec, axis, rule, text
 from forecast_harness.report.looks import Look
+from forecast_harness.results.leaderboard import LEADING, TRAILING
 from forecast_harness.verdict.summary import across_tasks, grouped
 from forecast_harness.verdict.words import in_words
 
-# Every other column of a leaderboard is a metric.
-_NOT_METRICS = frozenset(
-    {"task", "model", "rank", "recommended", "status", "metric", "validation", "n", "spread", "skill"}
-    | {"skill_low", "skill_high", "tied_with_best", "trials", "seconds", "architecture", "backend"}
-    | {"pretrained", "reason", "params"}
-)
 _SKILL = f"Skill: share of {BASELINE}'s error removed"
 
 
@@ -55,7 +50,7 @@ def overall(leaderboard: pd.DataFrame, tasks: list[str]) -> list[dict[str, Any]]
 
 def standings(task: Task, rows: pd.DataFrame) -> Standings:
     ok = rows[rows.status == "ok"]
-    others = [c for c in ok.select_dtypes("number") if c not in _NOT_METRICS and c != task.metric]
+    others = [column for column in rows if column not in (*LEADING, *TRAILING, task.metric)]
     intervals = [
         f"{labels.percent(low)} to {labels.percent(high)}" if low < high else ""
         for low, high in zip(ok.skill_low, ok.skill_high, strict=True)
@@ -65,8 +60,8 @@ def standings(task: Task, rows: pd.DataFrame) -> Standings:
         ("Seed sd", labels.numbers(ok.spread.where(ok.spread > 0), 2)),
         ("Skill", [labels.percent(skill) for skill in ok.skill.mask(ok.model == BASELINE)]),
         ("95% interval", intervals),
-        ("Validation", labels.numbers(ok.validation)),
-        *((labels.metric_name(name), labels.numbers(ok[name])) for name in others),
+        *((f"Test {labels.metric_name(name)}", labels.numbers(ok[name])) for name in others),
+        (f"Validation {labels.metric_name(task.metric)}", labels.numbers(ok.validation)),
         ("Trials", [f"{n:,.0f}" if n > 0 else labels.BLANK for n in ok.trials.astype(float)]),
         ("Seconds", [f"{s:,.1f}" if s >= 0 else labels.BLANK for s in ok.seconds]),
     ]
@@ -110,8 +105,8 @@ def standing_charts(task: Task, rows: pd.DataFrame, looks: Mapping[str, Look]) -
 
 def _floor(rows: list[Spec]) -> float:
     """The least skill that is drawn to scale: one hopeless model must not squeeze the others into a line."""
-    skills = [row["skill"] for row in rows if math.isfinite(row["skill"])]
-    return min(-0.15, -2 * abs(max(skills, default=0)))
+    best = max((row["skill"] for row in rows if math.isfinite(row["skill"])), default=0.0)
+    return float(min(-0.2, -best / 2, 2 * best))
 
 
 def _skill(rows: list[Spec], looks: Mapping[str, Look], height: int, backends: str) -> Chart:
@@ -178,10 +173,16 @@ def _skill_marks(row: Spec, y: int, look: Look, floor: float) -> list[Spec]:
 def _cost(task: Task, rows: list[Spec], looks: Mapping[str, Look], height: int) -> Chart:
     rows = [row for row in rows if math.isfinite(row[task.metric]) and math.isfinite(row["seconds"])]
     floor = _floor(rows)
+    seconds = {row["model"]: row["seconds"] for row in rows}
+    # An ensemble's parameters are its members' weights.
+    members = {
+        row["model"]: [seconds[name] for name in json.loads(row["params"] or "{}") if name in seconds]
+        for row in rows
+    }
     near = [row for row in rows if not row["skill"] < floor]
     traces = [
         {
-            "x": [max(row["seconds"], 0.01)],
+            "x": [max(row["seconds"] + sum(members[row["model"]]), 0.01)],
             "y": [row[task.metric]],
             "name": text(row["model"]),
             "mode": "markers",
@@ -199,6 +200,8 @@ def _cost(task: Task, rows: list[Spec], looks: Mapping[str, Look], height: int) 
             "yaxis": axis(f"Test {labels.score_name(task)}"),
             "showlegend": True,
         },
-        "Time is summed over workers." + (f" Too far behind to draw: {far}." if far else ""),
+        "Time is summed over workers"
+        + (", and an ensemble's includes its members'." if any(members.values()) else ".")
+        + (f" Too far behind to draw: {far}." if far else ""),
         height=height,
     )

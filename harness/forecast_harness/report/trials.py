@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,7 @@ from forecast_harness.report.looks import FAINT, Look
 from forecast_harness.search.importance import FEWEST_TRIALS, importance
 
 _PARAMETERS = {"units": "Units", "learning_rate": "Learning rate", "lags": "Lags", "batch_size": "Batch size"}
+_TOO_FEW = f"Parameter importance needs at least {FEWEST_TRIALS} trials that differ."
 
 
 def search_block(
@@ -48,26 +50,24 @@ def search_block(
     score = f"Validation {labels.score_name(task)}"
     values = np.concatenate([study.validation.to_numpy(float) for study in studies.values()])
     limits = _limits(values, ideal)
-    charts = [_progress(studies, looks, ideal, axis(score)), _importance(studies, looks, ideal)]
+    found = {model: importance(study, ideal) for model, study in studies.items()}
+    charts = [_progress(studies, looks, ideal, axis(score))]
+    if any(found.values()):
+        charts.append(_importance(found, looks, charts[0].height))
+    else:
+        charts[0] = replace(charts[0], size="full", caption=f"{charts[0].caption} {_TOO_FEW}")
     if learning.keys() & studies.keys():
         charts += _curves({model: learning.get(model) for model in studies}, looks, score, ideal)
     swept = [_sweep(name, studies, looks, axis(score, range=limits)) for name in _PARAMETERS]
     charts += [chart for chart in swept if chart]
 
-    states = trials.state.value_counts()
-    notes = [
-        f"{labels.count(len(trials), 'trial')}: "
-        + ", ".join(
-            f"{states[state]:,} {state}" for state in ("complete", "pruned", "failed") if state in states
-        )
-        + "."
-    ]
+    states = ", ".join(f"{n:,} {state}" for state, n in trials.state.value_counts().items() if n)
+    notes = [f"Trials: {states}."]
     if any(swept):
-        notes.append(
-            "In the charts of one parameter, hollow marks are pruned trials and grey ones other models'."
-        )
+        hollow = ", and hollow ones were pruned" if (scored.state == "pruned").any() else ""
+        notes.append(f"In the last row of charts, grey marks are other models' trials{hollow}.")
         if beyond := int(((values < limits[0]) | (values > limits[1])).sum()):
-            notes.append(f"They leave out {labels.count(beyond, 'trial')} with a far worse score.")
+            notes.append(f"It leaves out {labels.count(beyond, 'trial')} with a far worse score.")
     return Block(charts, {"model": list(studies)}, notes=notes)
 
 
@@ -101,7 +101,11 @@ def _progress(studies: Mapping[str, pd.DataFrame], looks: Mapping[str, Look], id
     return Chart(
         "Best score so far",
         traces,
-        {"xaxis": axis("Trials", dtick=_tick(most)), "yaxis": y, "showlegend": True},
+        {
+            "xaxis": axis("Trials", dtick=_tick(most), range=[1 - most / 40, most * 1.025]),
+            "yaxis": y,
+            "showlegend": True,
+        },
         "A line that still improves at its end suggests that more trials would help.",
         height=max(280, 20 * len(studies) + 70),
     )
@@ -112,8 +116,7 @@ def _tick(most: int) -> int | None:
     return 1 if most <= 8 else None
 
 
-def _importance(studies: Mapping[str, pd.DataFrame], looks: Mapping[str, Look], ideal: float) -> Chart:
-    found = {model: importance(study, ideal) for model, study in studies.items()}
+def _importance(found: Mapping[str, Mapping[str, float]], looks: Mapping[str, Look], height: int) -> Chart:
     traces = [
         [bars(list(shares), list(shares.values()), looks[model].colour, ".0%")] if shares else []
         for model, shares in found.items()
@@ -124,10 +127,10 @@ def _importance(studies: Mapping[str, pd.DataFrame], looks: Mapping[str, Look], 
         {
             "xaxis": axis("Share of importance", tickformat=".0%"),
             "yaxis": NAMES_AXIS,
-            "meta": f"Importance needs at least {FEWEST_TRIALS} trials that differ.",
+            "meta": _TOO_FEW,
         },
         "How far each parameter sets the best trials apart (PED-ANOVA). Rough with few trials.",
-        height=max(280, 20 * len(studies) + 70),
+        height=height,
     )
 
 
@@ -202,5 +205,10 @@ def _curves(
 
     return [
         chart("Best trial: training", "training_loss", "Training loss", "On the model's own scale."),
-        chart("Best trial: validation", "validation", score, "The vertical line marks the best epoch."),
+        chart(
+            "Best trial: validation",
+            "validation",
+            score,
+            "The line marks the best epoch. On a large task, epochs are scored on a sample of validation.",
+        ),
     ]

@@ -21,6 +21,7 @@ const TEMPLATE = {
 
 function unpack(array) {
   const bytes = Uint8Array.from(atob(array.data), (character) => character.charCodeAt(0));
+  if (array.kind === "flag") return Float32Array.from(bytes, (flag) => flag || NaN);
   const values = new (array.kind === "f4" ? Float32Array : Float64Array)(bytes.buffer);
   // As text, since plotly would move numbers into the reader's time zone.
   return array.kind === "time" ? Array.from(values, (ms) => new Date(ms).toISOString().slice(0, -1)) : values;
