@@ -34,7 +34,7 @@ def gauges(**columns):
         (["1.5", "2,5", "3.5"], [1.5, 2.5, 3.5]),
         (["−1.5", "+2", "１２"], [-1.5, 2, 12]),
         (["1.5 E", "2*", "<0.5"], [1.5, 2, 0.5]),
-        (["$1,200.50", "($3.00)", "-$4"], [1200.5, -3, -4]),
+        (["$1,200.50", "($3.00)", "-$4", "5-"], [1200.5, -3, -4, -5]),
         (["1.5 m3/s", "2 m3/s", ""], [1.5, 2, NAN]),
         (["Ice", "Eqp", "2", "#DIV/0!", "inf", "NA", "-"], [NAN, NAN, 2, NAN, NAN, NAN, NAN]),
     ],
@@ -83,6 +83,15 @@ def test_names_and_codes_may_be_listed_with_commas(reading):
     np.testing.assert_array_equal(
         reading(flows(["-99,9", "9"]), missing="-99,9").panel.target.ravel(), [NAN, 9]
     )
+
+
+@pytest.mark.parametrize("values", [[-35, 0, 40, -99], [-50, 60_000, 0, -999], [0, 7000, 9999, 9999]])
+def test_a_code_is_found_beside_a_wide_range(refusal, values):
+    assert f"--missing={values[-1]}" in refusal(flows(values))
+
+
+def test_values_beyond_the_models_precision_are_named(refusal):
+    assert "row 1: 2e+41 in 'mass' is too large" in refusal(gauge(mass=[2e41, *FLOW[1:] * 1e40]))
 
 
 def test_several_codes_are_named_at_once(refusal):

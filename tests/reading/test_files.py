@@ -114,6 +114,11 @@ def test_blank_cells_may_be_left_off_the_end_of_a_row(reading):
     assert np.isnan(panel.past[0, 1, 0])
 
 
+def test_utf_8_is_never_taken_for_another_encoding(reading):
+    panel = reading(["date,flow,air °C", *(f"{day:%F},1,−{day.day}.5" for day in DAYS)]).panel
+    assert (panel.past_names, panel.past[0, 0, 0]) == (("air °C",), -25.5)
+
+
 def test_another_encoding_can_be_named(reading):
     raw = CLEAN.replace("flow", "расход").encode("cp1251")
     assert_clean(reading(raw, target="расход", encoding="cp1251").panel)

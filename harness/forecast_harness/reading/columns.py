@@ -16,6 +16,8 @@ from forecast_harness.reading.roles import extremes
 from forecast_harness.reading.suspects import suspect_codes
 from forecast_harness.reading.time_columns import has_dates
 
+_LARGEST = float(np.finfo(np.float32).max)
+
 
 def read_target(cells: Cells, name: str, layout: Layout, strict: bool, may_be_blank: bool) -> Column:
     cell = cells.frame[name]
@@ -53,6 +55,11 @@ def read_covariate(cells: Cells, name: str, layout: Layout, like: Panel | None) 
 def refuse_unusable(cells: Cells, columns: Mapping[str, Column]) -> None:
     for name, column in columns.items():
         if column.labels is None:
+            if (huge := np.abs(column.values) > _LARGEST).any():
+                raise InputError(
+                    f"{cells.origin}, {cells.at(huge.argmax())}: {column.values[huge][0]} in {name!r} is too "
+                    "large to model. Rescale the column, or list the value under missing."
+                )
             continue
         if has_dates(cells.frame[name]):
             raise InputError(

@@ -27,7 +27,9 @@ _HEAD_ROWS = 200
 
 def decode(raw: bytes, encoding: str | None, origin: str) -> str:
     choices = [encoding] if encoding else _ENCODINGS
-    match = charset_normalizer.from_bytes(raw, cp_isolation=choices, threshold=1.0).best()
+    matches = charset_normalizer.from_bytes(raw, cp_isolation=choices, threshold=1.0)
+    # The library ranks by likeness to prose, by which a table in UTF-8 can lose to its own garbling.
+    match = min(matches, key=lambda match: not match.encoding.startswith("utf"), default=None)
     if match is None:
         raise InputError(
             f"{origin} is not a workbook, a Parquet file or text in {encoding or 'a usual encoding'}. "
@@ -75,8 +77,12 @@ def body(text: str, delimiter: str, skip: int, rows: Sequence[Sequence[str]], or
     widths = Counter(len(row) for row in rows if any(row) and not row[0].startswith("#"))
     width = widths.most_common(1)[0][0] if widths else 1
     limits.check(width, limits.COLUMNS, "columns", origin)
-    content = "".join(text.split("\n", skip)[skip:]).rstrip("\n")
-    lines = content.count("\n") + 1
+    content, start = text.encode(), 0
+    for _ in range(skip):  # an offset, because a copy would double the memory
+        start = content.find(b"\n", start) + 1 or len(content)
+    if start == len(content):
+        return pd.DataFrame()
+    lines = content.count(b"\n", start, -1) + 1
     limits.check(lines, limits.ROWS, "rows", origin)
     uneven: dict[int, list[str]] = {}
 
@@ -87,7 +93,7 @@ def body(text: str, delimiter: str, skip: int, rows: Sequence[Sequence[str]], or
 
     names = [str(position) for position in range(width)]
     table = arrow_csv.read_csv(
-        pa.BufferReader((content + "\n").encode()),
+        pa.BufferReader(pa.py_buffer(content).slice(start)),
         arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
         arrow_csv.ParseOptions(
             delimiter=delimiter,

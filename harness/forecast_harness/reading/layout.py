@@ -19,7 +19,7 @@ def _codes(value: Any) -> Any:
         return items
     several = re.compile(r"-?[\d.]+(, ?(-[\d.]+|999[\d.]*))+|[^\d,]+(,[^\d,]+)+")
     return [
-        part
+        float(part) if isinstance(part, str) and re.fullmatch(r"-?\d+(\.\d+)?", part) else part
         for item in items
         for part in (re.split(", ?", item) if isinstance(item, str) and several.fullmatch(item) else [item])
     ]

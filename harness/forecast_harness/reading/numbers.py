@@ -87,7 +87,8 @@ def _irregular(cell: str, mark: str) -> tuple[float, str]:
     cell = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("–", "-").lstrip("'")
     if cell.casefold() in _TRUTHS:
         return _TRUTHS[cell.casefold()], ""
-    if match := _DRESSED.fullmatch(re.sub(r"^\(([$€£]?[\d.,]+)\)$", r"-\1", cell)):
+    cell = re.sub(r"^\(([$€£]?[\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2", cell)  # as accountants write a minus
+    if match := _DRESSED.fullmatch(cell):
         for candidate in (mark, _OTHER[mark]):
             if re.fullmatch(_PATTERNS[candidate], match["number"]):
                 digits = re.sub(f"[{_OTHER[candidate]}{_SPACES}]", "", match["number"]).replace(",", ".")

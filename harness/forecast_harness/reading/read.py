@@ -78,7 +78,6 @@ def read(
         columns[name] = columns.get(name) or read_covariate(cells, name, layout, like)
     varying = {name: columns[name] for name in (*layout.target, *(layout.past or ()), *layout.known)}
     _check_size(rows, len(varying))
-    refuse_unusable(cells, varying)
     notes += _decisions(given, layout, rows, ignored)
     notes += [note for name, column in varying.items() for note in column_notes(name, column)]
 
@@ -87,6 +86,7 @@ def read(
         notes.append(suspects_message(cells, columns, suspects, layout))
         if strict:
             raise InputError(notes[-1])
+    refuse_unusable(cells, varying)
     if not like:
         roles.refuse_leaks(columns, layout)
     panel = _panel(rows, columns, varying, layout, strict, notes)

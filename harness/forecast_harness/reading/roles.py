@@ -116,7 +116,7 @@ def _verdict(rows: Rows, name: str, column: Column, layout: Layout) -> str:
     if constant:
         return "constant"
     if is_time_part(name, rows.cells.frame[name]):
-        return "part of a time"
+        return "tells the time"
     if whole and (_ID.fullmatch(plain) or (SERIES_NAME.fullmatch(plain) and column.labels is None)):
         return "an id"
     if steady and len(present) > 2 * len(np.unique(series)):

@@ -42,7 +42,9 @@ def suspect_codes(values: Floats, genuine: Collection[float]) -> list[float]:
         far = max(low - code, code - high) > high - low
         if code in _SMALL_CODES or 0 < code < 999:  # these are often readings, so they must also repeat
             far = far and (values == code).sum() > 1 and len(np.unique(rest)) >= 10
-        if far or (code <= -99 and low >= 0) or (code <= -999 and low - code > 0.5 * -code):
+        elif code % 50:  # few columns end on -99 or 9999 by chance, so a smaller leap will do
+            far = far or (low > 0.5 * code if code < 0 else high < 0.75 * code and (values == code).sum() > 1)
+        if far or (code <= -99 and low >= 0):
             suspects.append(float(f"{code:.7g}") if abs(code) < 1e7 else code)
         else:
             low, high = min(low, code), max(high, code)
