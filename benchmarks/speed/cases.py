@@ -37,7 +37,7 @@ class Case:
 CASES = {
     "lstm-short": Case("lstm", 1, 1_500, 20, units=(16, 32, 64), lags=(7, 28), batch_size=(32, 128)),
     "gru-30-years": Case("gru", 1, 10_957, 4, units=(16, 48, 128), lags=(7, 56), batch_size=(32, 256)),
-    "mlp-panel": Case("mlp", 40, 1_095, 5, units=(16, 64, 256), lags=(7, 56), batch_size=(64, 256)),
+    "mlp-panel": Case("mlp", 40, 1_095, 4, units=(16, 64, 256), lags=(7, 56), batch_size=(64, 256)),
 }
 
 

@@ -56,7 +56,7 @@ def scattered(blueprint):
     return split(vector + noise, simplified(blueprint))
 
 
-def trained(framework, blueprint, optimiser, count=21, seed=0, plain=False):
+def trained(framework, blueprint, optimiser, count=21, seed=0, rate=0.01, plain=False):
     """Losses, weights and forecasts after three epochs."""
     if plain:
         backend = import_module(f"forecast_harness_plugins.models.networks.{framework}_backend")
@@ -64,7 +64,7 @@ def trained(framework, blueprint, optimiser, count=21, seed=0, plain=False):
     else:
         network = build(framework, blueprint, blueprint.shape, optimiser, seed, "auto")
     data = sample(blueprint.shape, count)
-    losses = [epoch(network, data, optimiser.batch_size, 0.01) for _ in range(3)]
+    losses = [epoch(network, data, optimiser.batch_size, rate) for _ in range(3)]
     return np.array(losses), join(network.get_weights()), predict(network, data)
 
 
@@ -207,7 +207,7 @@ def own_module(framework, kind, shape, outputs):
         "functional": partial(_keras_functional, shape, outputs),
         "subclass": partial(_keras_subclass, outputs),
     }[kind]
-    data = sample(shape, 200)
+    data = sample(shape, 6 * 32 + 1)  # the last batch is one window
     data.answer = 3 + data.inputs[0][:, -1, :1] - data.windows.future
     network, copy = (build(framework, design, shape, Optimiser(32, average=0.9), s, "auto") for s in (0, 1))
     for _ in range(25):

@@ -65,6 +65,11 @@ def test_both_back_ends_take_the_steps_of_torchs_own_adamw(inside, optimiser):
     assert_close([torch[1]], [inside("torch", probes.trained_by_stock_optimiser, MIXED, optimiser)])
 
 
+def test_long_epochs_at_batch_size_one_are_compiled_and_still_agree(inside):
+    arguments = (MIXED, replace(FULL, batch_size=1), 500, 0, 1e-4)
+    assert_close(inside("keras", probes.trained, *arguments), inside("torch", probes.trained, *arguments))
+
+
 @pytest.mark.parametrize("name", ["mixed", "no lags"])
 def test_the_path_for_a_gpu_trains_as_the_fast_path_does(inside, framework, name):
     arguments = (BLUEPRINTS[name], FULL)

@@ -55,12 +55,12 @@ def run_steps(
     """Take a step for each row of `table`; return the new state and the sum of the losses.
 
     `arrays` is the windows' three, the answers and their weights. Of `optimiser`, only the loss and which
-    settings are zero enter the graph.
+    settings are zero enter the graph. A `size` of None is a batch of one that XLA can see to be so.
     """
     windows, steps = tf.shape(arrays[0])[0], tf.shape(table)[0]
 
     def body(i: Any, state: State, total: Any) -> tuple[Any, State, Any]:
-        batch = tf.range(i * size, tf.minimum((i + 1) * size, windows))
+        batch = i[None] if size is None else tf.range(i * size, tf.minimum((i + 1) * size, windows))
         *inputs, answer, weight = (tf.gather(array, batch) for array in arrays)
 
         def score(output: Any) -> tuple[Any, Any]:

@@ -24,7 +24,8 @@ class Outline:
     dropped: tuple[bool, ...]  # for each recurrent layer, then each dense one
 
     @classmethod
-    def of(cls, blueprint: Blueprint, batch: int) -> "Outline":
+    def of(cls, blueprint: Blueprint, batch: int | None) -> "Outline":
+        """Without a `batch`, every layer is a loop, which predicts faster and which XLA can compile."""
         return cls(
             tuple(matrices(blueprint)),
             tuple(_cell(layer, batch) for layer in blueprint.recurrent),
@@ -119,11 +120,11 @@ class Passes:
         ) / (1 - rate)
 
 
-def _cell(layer: Recurrent, batch: int) -> type[Cell]:
+def _cell(layer: Recurrent, batch: int | None) -> type[Cell]:
     if layer.cell == "gru":
         return GRU
     # Measured: on larger steps the loop's faster arithmetic outweighs its overhead.
-    return BlockLSTM if layer.units * max(batch, 32) <= 3000 else LSTM
+    return BlockLSTM if batch and layer.units * max(batch, 32) <= 3000 else LSTM
 
 
 def _dropouts(blueprint: Blueprint) -> list[float]:

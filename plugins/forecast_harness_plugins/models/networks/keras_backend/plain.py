@@ -86,9 +86,10 @@ class PlainNetwork:
 
     def _run(self, state: State, rows: Any, *arrays: Any) -> tuple[State, Any]:
         def gradient(weights: Any, step: Any, inputs: Sequence[Any], score: Any) -> tuple[Any, Any]:
+            index, future, static = inputs
             self._assign(weights)
             with tf.GradientTape() as tape:
-                loss, summed = score(self._call(rows, *inputs, training=True))
+                loss, summed = score(self._call(rows, index, future, static, training=True))
                 loss = tf.add_n([loss, *self.module.losses])  # the model's own regularisers
             return joined(tape.gradient(loss, self._trained, unconnected_gradients="zero")), summed
 

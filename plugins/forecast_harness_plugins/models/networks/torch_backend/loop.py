@@ -64,8 +64,8 @@ class Loop(ABC):
         self._reseed(hash((self._seed, self._steps)))
         for inputs, error, part, rate, share in zip(
             self._batches(windows, size),
-            errors.split(size),
-            self.place(parts).split(size),
+            torch.split(errors, size),
+            torch.split(self.place(parts), size),
             rates.tolist(),
             shares.tolist(),
             strict=True,
@@ -79,7 +79,7 @@ class Loop(ABC):
         size = prediction_batch(self._shape)
         output = self._weights.new_empty(len(windows.index), self._shape.outputs)
         if len(output):
-            for inputs, part in zip(self._batches(windows, size), output.split(size), strict=True):
+            for inputs, part in zip(self._batches(windows, size), torch.split(output, size), strict=True):
                 part.copy_(self._forward(rows, *inputs, False))
         return output.numpy(force=True)
 
@@ -92,7 +92,12 @@ class Loop(ABC):
     def _batches(self, windows: Windows, size: int) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
         index = torch.tensor(windows.index, device=self._weights.device)
         static = torch.tensor(windows.static, dtype=torch.int64, device=self._weights.device)
-        return zip(index.split(size), self.place(windows.future).split(size), static.split(size), strict=True)
+        return zip(
+            torch.split(index, size),
+            torch.split(self.place(windows.future), size),
+            torch.split(static, size),
+            strict=True,
+        )
 
     def _step(self, rate: float, share: float) -> None:
         optimiser, gradient = self._optimiser, self._gradient

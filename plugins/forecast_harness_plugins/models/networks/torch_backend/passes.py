@@ -1,5 +1,7 @@
 """A blueprint's passes forward and back for one batch size, without autograd."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, mm
 
@@ -17,7 +19,7 @@ from forecast_harness_plugins.models.networks.weights import matrices
 _CELLS: dict[str, type[Cell]] = {"lstm": LSTM, "gru": GRU}
 _relu_slope = torch.ops.aten.threshold_backward.grad_input
 # Each activation, and the product of a slope with its derivative at an output; both in place.
-_ACTIVATIONS = {
+_ACTIVATIONS: dict[str, tuple[Callable[[Tensor], Tensor], Callable[[Tensor, Tensor], Tensor]]] = {
     "relu": (Tensor.relu_, lambda slope, output: _relu_slope(slope, output, 0, grad_input=slope)),
     "sigmoid": (Tensor.sigmoid_, lambda slope, output: sigmoid_slope(slope, output, grad_input=slope)),
     "tanh": (Tensor.tanh_, lambda slope, output: tanh_slope(slope, output, grad_input=slope)),
@@ -148,5 +150,5 @@ class Passes:
 
 def _by_layer(vector: Tensor, blueprint: Blueprint) -> dict[str, Tensor]:
     shapes = matrices(blueprint)
-    parts = vector.split([rows * columns for rows, columns in shapes.values()])
+    parts = torch.split(vector, [rows * columns for rows, columns in shapes.values()])
     return {name: part.view(shape) for (name, shape), part in zip(shapes.items(), parts, strict=True)}

@@ -29,6 +29,7 @@ class PlainNetwork(Loop):
         self._trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
         check_module(tuple(self._output.shape), 2, shape, len(self._trained))
         super().__init__(self._joined(), shape, optimiser, seed)
+        self._norms = [layer for layer in module.modules() if isinstance(layer, nn.BatchNorm1d)]
         # Weights are copied into the module, not shared with it: cuDNN lays out a layer's own in one block.
         self._parameters = [parameter.data for parameter in self._trained]
         self._weight_views, self._gradient_views = self._views(self._weights), self._views(self._gradient)
@@ -56,11 +57,14 @@ class PlainNetwork(Loop):
     def _forward(self, rows: Tensor, index: Tensor, future: Tensor, static: Tensor, training: bool) -> Tensor:
         if training:
             torch._foreach_copy_(self._parameters, self._weight_views)
+        if len(index) == 1:  # one window has no variance, so it takes the running statistics
+            for norm in self._norms:
+                norm.eval()
         with torch.set_grad_enabled(training):
             # `future` is cloned because a module may change its inputs in place.
-            output = self.module(histories(rows, index), future.clone(), static)
-            self._output = output.reshape(len(index), self._shape.outputs)
-        return self._output.detach()
+            output: Tensor = self.module(histories(rows, index), future.clone(), static)
+            self._output = output = output.reshape(len(index), self._shape.outputs)
+        return output.detach()
 
     def _backward(self, slopes: Tensor) -> None:
         # Handing `slopes` to autograd as the output's gradient would import sympy, which takes a second.
@@ -71,5 +75,5 @@ class PlainNetwork(Loop):
         return torch.cat([parameter.detach().flatten() for parameter in self._trained]).float()
 
     def _views(self, vector: Tensor) -> list[Tensor]:
-        parts = vector.split([parameter.numel() for parameter in self._trained])
+        parts = torch.split(vector, [parameter.numel() for parameter in self._trained])
         return [part.view_as(parameter) for part, parameter in zip(parts, self._trained, strict=True)]
