@@ -5,7 +5,7 @@ from pathlib import Path
 
 from forecast_harness.store.connection import connect
 from forecast_harness.store.location import Location
-from forecast_harness.store.settings import mlflow_settings, without_credentials
+from forecast_harness.store.settings import without_credentials
 from forecast_harness.suite.files import suite_name
 
 
@@ -22,5 +22,4 @@ def browse(
     if location.uri.startswith(("http://", "https://")):
         announce(link(without_credentials(location.uri), experiment.id))
     else:
-        with mlflow_settings():
-            serve(location.uri, experiment.id, port, announce)
+        serve(location.uri, experiment.id, port, announce)

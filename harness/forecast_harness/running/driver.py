@@ -18,6 +18,7 @@ from forecast_harness.search.study import Study
 from forecast_harness.store.experiment import Experiment
 from forecast_harness.store.studies import StudyStore
 from forecast_harness.store.summary import mark_begun, mark_ended
+from forecast_harness.store.views import save_views
 from forecast_harness.suite.plan import Plan, distribution_name, installed_version
 
 _LIBRARIES = (DISTRIBUTION, "mlflow", "optuna", "numpy", "pandas")
@@ -36,6 +37,7 @@ def drive(
     versions, sources = _versions(plan), data_files(plan, results)
     store = StudyStore(experiment, versions)
     mark_begun(experiment)
+    save_views(experiment, plan)
     store.mark_current([study for study in plan.studies if not study.skipped])
     searched = [one for one in plan.studies if isinstance(one.model, Model) and not one.skipped]
     studies = {one: Study(one, *store.resume(one), device) for one in searched}
