@@ -13,8 +13,12 @@ from forecast_harness.store.settings import mlflow_settings
 MODELS_VIEW = "models"
 
 _HOST = "127.0.0.1"
-# On a first visit the UI covers the scores with its AI assistant, which this server does not run.
-_ASSISTANT_SEEN = '<script>localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] = true</script>'
+# Without these, the UI covers the scores with its AI assistant, which this server does not run, and turns to
+# its menus for generative AI as soon as a run is opened.
+_PREFERENCES = """<script>
+localStorage["mlflow.assistant.fab.autoOpenedOnFirstLoad_v1"] = "true";
+localStorage["mlflow.workflowType_v1"] ??= '"machine_learning"';
+</script>"""
 
 
 def link(base_url: str, experiment_id: str | None) -> str:
@@ -40,7 +44,7 @@ def serve(tracking_uri: str, experiment_id: str | None, port: int, announce: Cal
         logging.getLogger("werkzeug").setLevel(logging.ERROR)
         handlers.initialize_backend_stores(tracking_uri, tracking_uri)
         index = Path(app.static_folder, "index.html").read_text("utf-8")
-        app.view_functions["serve"] = lambda: index.replace("<head>", f"<head>{_ASSISTANT_SEEN}", 1)
+        app.view_functions["serve"] = lambda: index.replace("<head>", f"<head>{_PREFERENCES}", 1)
         port = listener.getsockname()[1]
         with make_server(_HOST, port, app, threaded=True, fd=listener.fileno()) as server:
             announce(link(f"http://{_HOST}:{port}", experiment_id))

@@ -13,7 +13,7 @@ from forecast_harness.store.experiment import Experiment, key
 from forecast_harness.store.ui import MODELS_VIEW
 from forecast_harness.suite.plan import Plan, TaskPlan
 
-_RUN_NAME = "tags.`mlflow.runName`"
+_RUN_NAME = "attributes.`Run Name`"
 _MOST_AXES = 5
 _MOST_METRICS = 12
 
@@ -76,5 +76,5 @@ def _table(condition: str, columns: list[str], ascending: bool) -> dict[str, Any
         "orderByAsc": ascending,
         "selectedColumns": columns,
         "columnOrder": [_RUN_NAME, "runDateAndNestInfo", *columns],
-        "columnWidths": {_RUN_NAME: 330, "metrics.`rank`": 80},
+        "columnWidths": {_RUN_NAME: 320, "metrics.`rank`": 80},
     }
