@@ -86,6 +86,12 @@ def test_the_sheet_with_the_target_is_read(reading):
     assert result.layout.sheet == "data"
 
 
+def test_a_workbooks_times_of_day_are_kept(reading):
+    hours = pd.date_range("2021-01-01 18:00", periods=12, freq="h")
+    for time in ({"when": hours}, {"date": hours.date, "time": hours.time}):
+        assert list(reading(workbook(data=pd.DataFrame({**time, "flow": FLOW}))).panel.index()) == list(hours)
+
+
 def test_several_sheets_or_files_with_the_target_need_a_choice(reading, refusal):
     book, archive = workbook(upper=FRAME, lower=FRAME[:5]), zipped(a_csv=CLEAN, b_csv=CLEAN)
     assert '`sheet = "upper"` (`--sheet=upper`)' in refusal(book)
@@ -109,7 +115,9 @@ def test_columns_named_by_gauge_number_are_a_header(reading):
 
 
 def test_blank_cells_may_be_left_off_the_end_of_a_row(reading):
-    panel = reading([HEADER, ROWS[0], "2021-01-26,5", *ROWS[2:]]).panel
+    result = reading([HEADER, ROWS[0], "2021-01-26,5", *ROWS[2:]])
+    panel = result.panel
+    assert result.notes[0].startswith("Too few cells in 1 row, from line 3")
     assert panel.target[0, 1, 0] == 5
     assert np.isnan(panel.past[0, 1, 0])
 

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from forecast_harness.errors import InputError, unknown
@@ -19,7 +20,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 _PADDING = ' \t\n"\xa0\u200b\u3000\ufeff'
 _BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NaT", "null", "NULL", "<NA>"]
-_SAMPLE = 500
+_SAMPLE = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,8 +115,13 @@ def spread(values: pd.Series, codes: NDArray[Any]) -> pd.Series:
 
 def sample(column: pd.Series) -> pd.Series:
     """Filled cells from all along the column, enough to tell what it holds."""
-    few = column.iloc[:: max(1, len(column) // _SAMPLE) | 1].dropna()
-    return few if len(few) > _SAMPLE // 10 else column.dropna().iloc[:_SAMPLE]
+    filled = np.flatnonzero(pd.notna(column.array))
+    return column.take(filled[:: len(filled) // _SAMPLE | 1])
+
+
+def sample_text(column: pd.Series) -> list[str]:
+    """A sample as strings, which Python searches faster than pandas does when there are so few."""
+    return list(pa.array(sample(column).array).to_pylist()) if is_text(column) else []
 
 
 def trimmed(text: pd.Series) -> pd.Series:

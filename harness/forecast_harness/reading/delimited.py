@@ -15,7 +15,8 @@ from pyarrow import csv as arrow_csv
 
 from forecast_harness.errors import InputError
 from forecast_harness.reading import limits
-from forecast_harness.reading.cells import fold
+from forecast_harness.reading.cells import counted, fold
+from forecast_harness.reading.header import Row, holds_readings
 from forecast_harness.reading.layout import setting
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # guesses among more of them garble ° and ³
@@ -72,7 +73,9 @@ def head(text: str, delimiter: str) -> tuple[list[list[str]], list[int]]:
     return rows, starts
 
 
-def body(text: str, delimiter: str, skip: int, rows: Sequence[Sequence[str]], origin: str) -> pd.DataFrame:
+def body(
+    text: str, delimiter: str, skip: int, rows: Sequence[Row], origin: str, notes: list[str]
+) -> pd.DataFrame:
     """The cells under the first `skip` lines, by line number. `rows` are the first of them."""
     widths = Counter(len(row) for row in rows if any(row) and not row[0].startswith("#"))
     width = widths.most_common(1)[0][0] if widths else 1
@@ -110,6 +113,11 @@ def body(text: str, delimiter: str, skip: int, rows: Sequence[Sequence[str]], or
         others = pd.DataFrame(list(uneven.values()), index=list(uneven), dtype="str")
         frame = pd.concat([frame, others]).sort_index().astype("str")
     frame.index += skip
+    if short := [n for n, row in uneven.items() if len(row) < width and any(row) and holds_readings(row)]:
+        notes.append(
+            f"Too few cells in {counted(len(short), 'row')}, from line {skip + short[0]}; "
+            "the last columns are taken to be blank."
+        )
     if len(frame) < lines:
         _refuse_swallowed_rows(frame, delimiter, width, origin)
     return frame

@@ -107,7 +107,7 @@ def _text(raw: bytes, layout: Layout, origin: str, notes: list[str]) -> Cells:
         text = delimited.single_spaced(text)
     rows, lines = delimited.head(text, delimiter)
     header = _header(rows, lines, layout, origin)
-    frame = delimited.body(text, delimiter, lines[header.body], rows[header.body :], origin)
+    frame = delimited.body(text, delimiter, lines[header.body], rows[header.body :], origin, notes)
     cells = _named(Cells(frame, origin, "line", delimiter=delimiter), header, notes)
     if header.row:
         notes.append(f"The column names are on line {lines[header.row] + 1}.")

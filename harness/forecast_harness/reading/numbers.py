@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from forecast_harness.contracts.panel import Floats
 from forecast_harness.errors import InputError
-from forecast_harness.reading.cells import Cells, as_text, is_text, sample, spread
+from forecast_harness.reading.cells import Cells, as_text, is_text, sample_text, spread
 from forecast_harness.reading.layout import setting
 
 _SPACES = " '’\xa0\u202f"
@@ -38,21 +38,19 @@ class Column:
     flagged: Sequence[str] = field(default=())  # cells whose number was read from beside a flag or unit
 
 
-def _evident_mark(text: pd.Series) -> str | None:
+def _evident_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark of most of the cells that can be read only one way."""
-    point, comma = (text.str.fullmatch(_PATTERNS[mark]) for mark in ".,")
-    lead = int((point & ~comma).sum()) - int((comma & ~point).sum())
+    point, comma = (re.compile(_PATTERNS[mark]).fullmatch for mark in ".,")
+    lead = sum(bool(point(cell)) - bool(comma(cell)) for cell in cells)
     return None if lead == 0 else "." if lead > 0 else ","
 
 
 def decimal_mark(cells: Cells, names: Iterable[str], fallback: str | None) -> str | None:
     """The table's decimal mark, or None if no cell has one. It settles cells such as 1,234."""
-    samples = {name: sample(cells.frame[name]) for name in names if is_text(cells.frame[name])}
-    if not samples:
-        return fallback
-    if mark := _evident_mark(pd.concat(samples.values())) or fallback:
+    texts = {name: cells.frame[name] for name in names if is_text(cells.frame[name])}
+    if mark := _evident_mark(cell for text in texts.values() for cell in sample_text(text)) or fallback:
         return mark
-    for name, text in samples.items():
+    for name, text in texts.items():
         for mark in ",." if cells.delimiter == ";" else ",":
             doubtful = text[text.str.fullmatch(_TWO_WAYS % mark)]
             if len(doubtful) and cells.delimiter == "," and text.str.fullmatch(r"-?\d{3}").any():
@@ -67,14 +65,14 @@ def decimal_mark(cells: Cells, names: Iterable[str], fallback: str | None) -> st
 
 
 def _cast(text: pd.Series) -> Floats:
-    return np.array(pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False))
+    return np.array(pa.array(text.array).cast(pa.float64()).to_numpy(zero_copy_only=False))
 
 
 def _regular(text: pd.Series, mark: str) -> Floats:
     """The cells that are plain numbers with this decimal mark; NaN elsewhere."""
     with suppress(pa.ArrowInvalid):  # nearly every column takes this short way
         if mark == ".":
-            _cast(text.iloc[:1000])  # a cast is slow to fail
+            pa.array(text.array)[:1000].cast(pa.float64())  # a cast is slow to fail
             return _cast(text)
     text = text.where(text.str.fullmatch(_PATTERNS[mark]))
     if text.str.contains(f"[{_OTHER[mark]}{_SPACES}]").any():
@@ -103,7 +101,7 @@ def read_numbers(column: pd.Series, mark: str | None = None, missing: Sequence[f
         values = column.to_numpy(float, copy=True)
     else:
         column = _without(column, missing)
-        mark = _evident_mark(sample(column)) or mark or "."
+        mark = _evident_mark(sample_text(column)) or mark or "."
         values = _regular(column, mark)
         rest = np.isnan(values) & column.notna().to_numpy()
         if rest.any():
@@ -148,8 +146,8 @@ def read_column(column: pd.Series, mark: str | None, missing: Sequence[float | s
     """Numbers, if the column has more kinds of them than of words; otherwise labels."""
     if column.dtype.kind in "iuf":
         return read_numbers(column, mark, missing)
-    few = sample(column)
-    if is_text(column) and (few.empty or few.str.contains(r"(?i)^\W*\d|^(?:true|false|yes|no)$").any()):
+    few = sample_text(column)
+    if is_text(column) and (not few or any(re.match(r"\W*\d", c) or c.casefold() in _TRUTHS for c in few)):
         numbers = read_numbers(column, mark, missing)
         present = numbers.values[~np.isnan(numbers.values)]
         if 2 * len(present) >= column.count() or len(pd.unique(present)) > len(numbers.unread):

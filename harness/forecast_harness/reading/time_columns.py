@@ -8,7 +8,7 @@ import pandas as pd
 
 from forecast_harness.contracts.panel import Floats
 from forecast_harness.errors import InputError
-from forecast_harness.reading.cells import Cells, as_text, counted, is_text, listing, sample, words
+from forecast_harness.reading.cells import Cells, as_text, counted, listing, sample, sample_text, words
 from forecast_harness.reading.dates import (
     CLOCK,
     DATE,
@@ -59,7 +59,7 @@ def _part(name: str) -> str | None:
 
 
 def _mostly(column: pd.Series, pattern: str) -> bool:
-    few = sample(column).tolist() if is_text(column) else []
+    few = sample_text(column)
     return bool(few) and sum(map(bool, map(re.compile(pattern, re.IGNORECASE).match, few))) >= 0.6 * len(few)
 
 
