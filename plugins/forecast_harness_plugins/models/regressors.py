@@ -1,6 +1,6 @@
 """Any scikit-learn regressor as a model, and gradient boosting made that way."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from itertools import pairwise
@@ -9,7 +9,20 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from forecast_harness import Fixed, Float, Floats, Int, Ints, Lags, Model, Origins, Params, Space, Training
+from forecast_harness import (
+    Fixed,
+    Float,
+    Floats,
+    InputError,
+    Int,
+    Ints,
+    Lags,
+    Model,
+    Origins,
+    Params,
+    Space,
+    Training,
+)
 from forecast_harness_plugins.models.inputs.codec import Codec
 from forecast_harness_plugins.models.inputs.encoded import Encoded
 from forecast_harness_plugins.models.inputs.encoder import Style
@@ -19,6 +32,8 @@ from forecast_harness_plugins.models.inputs.table import Table
 _MAX_CELLS = 10_000_000  # of one estimator's table
 _TREE_FITS = 3
 _CHUNK = 8192
+_TABLE_SPACE: Space = {"lags": Lags(), "max_rows": Fixed(30_000)}
+_TRUSTED = ("sklearn", "numpy", "scipy", "collections")
 
 
 class Regressor(Protocol):
@@ -47,9 +62,12 @@ def sklearn_model(
     are added to the space. One copy is fitted for each target and step; with `trees`, the table is narrower
     and neighbouring steps share a copy. `details` are further fields of `Model`.
     """
-    whole: Space = {"lags": Lags(), "max_rows": Fixed(40_000), **(space or {})}
-    details.setdefault("requires", ("scikit-learn", "skops"))
-    return Model(name, partial(_fit, estimator, trees), _load, whole, **details)
+    if isinstance(estimator, type):
+        raise InputError(f"The model '{name}' was given a class. Give it {estimator.__name__}() instead.")
+    whole = {**_TABLE_SPACE, **(space or {})}
+    details["requires"] = tuple(dict.fromkeys(["scikit-learn", "skops", *details.get("requires", ())]))
+    load = partial(_load, estimator, details["requires"])
+    return Model(name, partial(_fit, estimator, trees), load, whole, **details)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +76,7 @@ class _Regressors:
     table: Table
     edges: list[int]  # group i forecasts the steps after edges[i], up to edges[i + 1]
     estimators: list[list[Regressor | None]]  # [group][target]; None where there was nothing to learn from
+    params: Params
 
     def predict(self, origins: Origins) -> Floats:
         encoded, at = self.codec.encoder.locate(origins)
@@ -76,7 +95,7 @@ class _Regressors:
     def save(self, folder: Path) -> None:
         import skops.io
 
-        self.codec.save(folder, {"table": asdict(self.table), "edges": self.edges})
+        self.codec.save(folder, {"table": asdict(self.table), "edges": self.edges, "params": self.params})
         skops.io.dump(self.estimators, folder / "estimators.skops")
 
 
@@ -88,11 +107,11 @@ def _rows(table: Table, encoded: Encoded, shared: Floats, at: Ints, step: Ints) 
 def _fit(estimator: Regressor | Factory, trees: bool, training: Training) -> _Regressors:
     from sklearn.utils.validation import has_fit_parameter
 
-    problem, params, rng = training.problem, training.params, np.random.default_rng(training.seed)
+    problem, rng = training.problem, np.random.default_rng(training.seed)
+    params = dict(training.params) if _is_regressor(estimator) else {"loss": problem.loss, **training.params}
     examples = prepare(training, Style(history=problem.target_history and params["lags"] > 0))
-    encoded, table = examples.encoded, Table(params["lags"], problem.season, trees)
-    probe = examples.origins[:1]
-    width = _rows(table, encoded, table.shared(encoded, probe), probe, np.array([1])).shape[1]
+    encoded, table = examples.encoded, Table(params["lags"], problem.horizon, problem.season, trees)
+    width = sum(table.widths(encoded))
     edges = _group_steps(problem.horizon, _TREE_FITS if trees else problem.horizon)
     limit = max(1, min(params["max_rows"], _MAX_CELLS // max(width, examples.step_scale.size)))
     at = examples.sample(limit, rng)
@@ -106,7 +125,7 @@ def _fit(estimator: Regressor | Factory, trees: bool, training: Training) -> _Re
             return None
         kept = np.sort(rng.permutation(len(origin))[:limit])
         origin, step = origin[kept], step[kept] + low
-        fresh = _fresh(estimator, training)
+        fresh = _fresh(estimator, params, training.seed)
         weights = weight[origin, step, target]
         weighted = np.ptp(weights) > 0 and has_fit_parameter(fresh, "sample_weight")
         rows = _rows(table, encoded, shared[origin], at[origin], step + 1)
@@ -114,7 +133,7 @@ def _fit(estimator: Regressor | Factory, trees: bool, training: Training) -> _Re
         return fresh
 
     estimators = [[fit_one(*span, target) for target in range(answer.shape[2])] for span in pairwise(edges)]
-    return _Regressors(Codec(examples.encoder, examples.step_scale), table, edges, estimators)
+    return _Regressors(Codec(examples.encoder, examples.step_scale), table, edges, estimators, params)
 
 
 def _group_steps(horizon: int, groups: int) -> list[int]:
@@ -124,29 +143,40 @@ def _group_steps(horizon: int, groups: int) -> list[int]:
     return sorted({0, *(round(horizon ** (group / groups) / 2) for group in range(1, groups)), horizon})
 
 
-def _fresh(estimator: Any, training: Training) -> Any:
+def _is_regressor(estimator: Regressor | Factory) -> bool:
+    return hasattr(estimator, "fit")
+
+
+def _fresh(estimator: Any, params: Params, seed: int) -> Any:
     """An unfitted regressor with the trial's parameters, and its seed wherever none was given."""
     from sklearn.base import clone
 
-    params = dict(training.params)
-    if hasattr(estimator, "fit") and not isinstance(estimator, type):
-        del params["lags"], params["max_rows"]
-        fresh = clone(estimator).set_params(**params)
+    if _is_regressor(estimator):
+        fresh = clone(estimator).set_params(**{key: params[key] for key in params if key not in _TABLE_SPACE})
     else:
-        fresh = estimator({"loss": training.problem.loss, **params})
+        fresh = estimator(params)
     unset = [
         key for key, value in fresh.get_params().items() if key.endswith("random_state") and value is None
     ]
-    return fresh.set_params(**dict.fromkeys(unset, training.seed % 2**32))
+    return fresh.set_params(**dict.fromkeys(unset, seed % 2**32))
 
 
-def _load(folder: Path) -> _Regressors:
+def _load(estimator: Regressor | Factory, requires: Sequence[str], folder: Path) -> _Regressors:
+    """The file may name code only from the packages that the model itself is made of."""
     import skops.io
 
     codec, settings = Codec.load(folder)
-    path = folder / "estimators.skops"
-    estimators = skops.io.load(path, trusted=skops.io.get_untrusted_types(file=path))
-    return _Regressors(codec, Table(**settings["table"]), settings["edges"], estimators)
+    fresh, path = _fresh(estimator, settings["params"], 0), folder / "estimators.skops"
+    modules = [getattr(part, "__module__", None) or "" for part in (fresh, *fresh.get_params().values())]
+    packages = {name.replace("-", "_").partition(".")[0] for name in (*_TRUSTED, *modules, *requires)}
+    names = skops.io.get_untrusted_types(file=path)
+    for name in names:
+        if (package := name.partition(".")[0]) not in packages:
+            raise InputError(
+                f"{path} holds a {name}. If you trust it, add '{package}' to the model's `requires`."
+            )
+    estimators = skops.io.load(path, trusted=names)
+    return _Regressors(codec, Table(**settings["table"]), settings["edges"], estimators, settings["params"])
 
 
 def _boosting(params: Params) -> Regressor:
@@ -169,10 +199,10 @@ GRADIENT_BOOSTING = sklearn_model(
     "gradient-boosting",
     _boosting,
     {
-        "shrinkage": Float(0.02, 0.2, default=0.06, log=True),
+        "shrinkage": Float(0.02, 0.2, default=0.08, log=True),
         "leaves": Int(4, 32, default=16, log=True),
         "leaf_size": Int(5, 100, default=20, log=True),
-        "trees": Fixed(150),
+        "trees": Fixed(120),
     },
     trees=True,
     description="scikit-learn's histogram gradient boosting on the change from the last value.",

@@ -12,7 +12,8 @@ from forecast_harness_plugins.models.inputs.encoder import Style
 from forecast_harness_plugins.models.inputs.examples import prepare
 from forecast_harness_plugins.models.inputs.table import Table
 
-_MAX_CELLS = 25_000_000  # of the table in memory; a larger one is sampled
+_MAX_CELLS = 16_000_000  # of the table in memory; a larger one is sampled
+_STEPWISE_PENALTY = 0.2  # of alpha: the calendar's indicators vary less than scaled columns do
 _CHUNK = 8192
 
 
@@ -49,34 +50,27 @@ def _fit(training: Training) -> _Ridge:
     problem, params = training.problem, training.params
     style = Style(history=problem.target_history and params["lags"] > 0, bend=params["transform"])
     examples = prepare(training, style)
-    encoded, table = examples.encoded, Table(params["lags"], problem.season, trees=False)
-    probe = examples.origins[:1]
-    width = table.shared(encoded, probe).shape[1]
-    columns = width + _stepwise(table, encoded, probe, 1).shape[1]
-    at = examples.sample(_MAX_CELLS // (columns + 4 * examples.step_scale.size))
-    shared = table.shared(encoded, at).astype(float)
+    encoded, table = examples.encoded, Table(params["lags"], problem.horizon, problem.season, trees=False)
+    widths = table.widths(encoded)
+    penalty = np.append(params["alpha"] * np.repeat([1, _STEPWISE_PENALTY], widths), 1e-3)
+    at = examples.sample(_MAX_CELLS // (len(penalty) + 8 * examples.step_scale.size))
+    shared, stakes = table.shared(encoded, at), examples.stakes(at)
     answer, weight = examples.answers(at)
 
-    coefficients = np.zeros((problem.horizon, columns, answer.shape[2]))
+    coefficients = np.zeros((problem.horizon, len(penalty), answer.shape[2]))
     for target in range(answer.shape[2]):
         # One weight for each origin lets all steps share the costly part of the equations.
-        seen = weight[:, :, target] > 0
-        root = np.sqrt(encoded.unit[at, target] * _slope(examples, at, target))[:, None]
-        root /= np.sqrt(np.mean(root**2)) or 1
+        root = np.sqrt(stakes[:, :, target] / (stakes[:, :, target].mean() or 1))
         left = shared * root
         whole = left.T @ left
-        for step, present in enumerate(seen.T):
+        for step, present in enumerate(weight[:, :, target].T > 0):
             right = _stepwise(table, encoded, at, step + 1) * (root * present[:, None])
             absent, cross = left[~present], left.T @ right
             gram = np.block([[whole - absent.T @ absent, cross], [cross.T, right.T @ right]])
-            gram[np.diag_indices(columns)] += np.append(np.full(columns - 1, params["alpha"]), 1) + 1e-6
             wanted = answer[:, step, target] * root[:, 0]
-            coefficients[step, :, target] = np.linalg.solve(gram, np.append(wanted @ left, wanted @ right))
+            moments = np.append(wanted @ left, wanted @ right)
+            coefficients[step, :, target] = np.linalg.solve(gram + np.diag(penalty), moments)
     return _Ridge(Codec(examples.encoder, examples.step_scale), table, coefficients)
-
-
-def _slope(examples, at, target):
-    return examples.encoder.targets[target].scaler.power.slope(examples.encoded.anchor[at, target])
 
 
 def _load(folder: Path) -> _Ridge:
@@ -90,7 +84,7 @@ RIDGE = Model(
     _load,
     space={
         "lags": Lags(),
-        "alpha": Float(0.1, 1e4, default=30.0, log=True),
+        "alpha": Float(0.1, 1e4, default=50.0, log=True),
         "transform": Choice([True, False]),
     },
     description="Ridge regression on lags, covariates and the calendar.",

@@ -10,13 +10,13 @@ Cycles = dict[str, int]  # by name, the number of indicator columns
 
 
 def choose_cycles(panel: Panel) -> Cycles:
-    """The cycles that the step can resolve, and that the training period has been round more than once."""
+    """The cycles that the step can resolve, and that the training period has been round more than twice."""
     if not panel.dated or len(panel) < 2:
         return {}
     span = (panel.times[-1] - panel.times[0]) / np.timedelta64(1, "s")
     step = span / (len(panel) - 1)
     slots = {"day": min(24, round(_SECONDS["day"] / step)), "week": 7, "year": 12 if step > 2e6 else 0}
-    return {name: slots[name] for name, length in _SECONDS.items() if 1.9 * step < length < span / 1.5}
+    return {name: slots[name] for name, length in _SECONDS.items() if 1.9 * step < length < span / 2}
 
 
 def phases(panel: Panel, cycles: Cycles) -> Floats:

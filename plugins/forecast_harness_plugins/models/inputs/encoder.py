@@ -1,6 +1,6 @@
 """Learn from training rows how to encode a panel, and encode any panel with the same columns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
@@ -9,14 +9,15 @@ import numpy as np
 from forecast_harness import Floats, InputError, Ints, Origins, Panel, forward_fill
 from forecast_harness_plugins.models.inputs import calendar
 from forecast_harness_plugins.models.inputs.encoded import Encoded
-from forecast_harness_plugins.models.inputs.scaling import Method, Power, Scaled, Scaler, fit_scaler
+from forecast_harness_plugins.models.inputs.scaling import Method, Root, Scaled, Scaler, fit_scaler
 from forecast_harness_plugins.models.inputs.statics import MAX_INDICATORS, Static, fit_static
 
 Role: TypeAlias = Literal["target", "past", "known"]
 
 _LIMIT = 20.0  # spreads; one wild reading must not swamp a window
 _GAPPY = 0.01  # share of gaps that earns a column a flag
-WINDOW = 56
+_RECENT = 56  # steps in a recent mean, at least
+_DRIFTING, _TRENDING = 0.3, 0.8  # shares of a column's variance that are slow
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,13 @@ class Column:
     scaler: Scaler
     labels: tuple[str, ...] = ()
     flagged: bool = False  # a further feature marks its gaps
+    recent: int = 0  # if not 0, a further feature compares the value with the mean of this many
     change: float = 1.0  # a target's typical one-step change, in spreads
-    floored: bool = False  # a target that cannot be negative
-    ceiling: float = 0.0  # a target's highest transformed value
+    floored: bool = False  # a target that goes below zero only once it has been seen to
 
     @property
     def width(self) -> int:
-        return (len(self.labels) or 1) + self.flagged
+        return (len(self.labels) or 1) + bool(self.recent) + self.flagged
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Encoder:
     @classmethod
     def restore(cls, saved: Mapping[str, Any]) -> "Encoder":
         def column(fields: Mapping[str, Any]) -> Column:
-            scaler = Scaler(**{**fields["scaler"], "power": Power(**fields["scaler"]["power"])})
+            scaler = Scaler(**{**fields["scaler"], "root": Root(**fields["scaler"]["root"])})
             return Column(**{**fields, "scaler": scaler})
 
         return cls(
@@ -100,6 +101,7 @@ class Encoder:
             else:
                 scaled = column.scaler.apply(values, series, running=style.anchored)
                 features = [scaled.relative(scaled.value - scaled.centre)]
+                features += [scaled.above_recent(column.recent)] if column.recent else []
             if column.role == "target":
                 anchor[:, i] = (scaled.value if style.anchored else scaled.centre).ravel()
                 unit[:, i] = scaled.spread.ravel()
@@ -128,9 +130,7 @@ class Encoder:
             bent, last = forecast[:, :, i], anchor[:, :, i]
             if column.floored:
                 bent = np.maximum(bent, np.minimum(last, 0))
-            if column.scaler.power.exponent == 0:  # a logarithm's inverse turns a stray output into millions
-                bent = np.minimum(bent, np.maximum(last, column.ceiling) + 1)
-            forecast[:, :, i] = column.scaler.power.invert(bent)
+            forecast[:, :, i] = column.scaler.root.invert(bent)
         order = [column.name for column in self.targets]
         return forecast[:, :, [order.index(name) for name in names]]
 
@@ -155,13 +155,16 @@ class Encoder:
 def fit_encoder(panel: Panel, style: Style) -> Encoder:
     """Learn every scale, label and flag from this panel alone."""
     roles: dict[Role, tuple[str, ...]] = {"past": panel.past_names, "known": panel.known_names}
-    covariates = (_fit_covariate(panel, role, name, style) for role, names in roles.items() for name in names)
+    targets = tuple(_fit_target(panel, name, style) for name in panel.target_names)
+    # A covariate's level helps to place a steady target, and can only mislead about one that drifts.
+    drift = _DRIFTING if all(column.scaler.window for column in targets) else _TRENDING
+    covariates = [_fit_covariate(panel, role, name, style, drift) for role in roles for name in roles[role]]
     statics = (fit_static(name, values) for name, values in panel.static.items())
     return Encoder(
         style,
         panel.series,
-        tuple(_fit_target(panel, name, style) for name in panel.target_names),
-        tuple(filter(None, covariates)),
+        targets,
+        tuple(_share_flags(panel, filter(None, covariates))),
         tuple(filter(None, statics)),
         calendar.choose_cycles(panel) if style.adaptive else {},
     )
@@ -173,7 +176,7 @@ def _fit_target(panel: Panel, name: str, style: Style) -> Column:
     seen = ~np.isnan(values)
     if not seen.any():
         raise InputError(f"'{name}' has no values in the training period. Start validation later.")
-    scaler = fit_scaler(values, style.target_scaling, _window(panel, style), style.bend)
+    scaler = fit_scaler(values, style.target_scaling, _window(panel, style), _DRIFTING, style.bend)
     scaled = scaler.apply(values, everyone, running=style.anchored)
     change = np.sqrt(np.mean(_changes(scaled, np.logical_or.accumulate(seen, axis=1))[seen] ** 2))
     return Column(
@@ -181,28 +184,40 @@ def _fit_target(panel: Panel, name: str, style: Style) -> Column:
         "target",
         scaler,
         flagged=style.adaptive and _gappy(seen),
+        recent=0 if scaler.window else _window(panel, style),
         change=float(change) or 1.0,
-        floored=bool(style.adaptive and (scaler.power.exponent < 1 or np.nanmin(values) == 0)),
-        ceiling=float(scaled.value.max()),
+        floored=bool(style.adaptive and (scaler.root.knee or np.nanmin(values) == 0)),
     )
 
 
-def _fit_covariate(panel: Panel, role: Role, name: str, style: Style) -> Column | None:
+def _fit_covariate(panel: Panel, role: Role, name: str, style: Style, drift: float) -> Column | None:
     values = _read(panel, role, name, np.arange(len(panel.series)))
     seen = ~np.isnan(values)
-    column = Column(name, role, Scaler(Power(), (), ()), flagged=style.adaptive and _gappy(seen))
+    column = Column(name, role, Scaler(Root(), (), ()), flagged=style.adaptive and _gappy(seen))
     if not seen.any() or (np.nanmin(values) == np.nanmax(values) and not column.flagged):
         return None
     if name not in panel.categories:
         method: Method = "adaptive" if style.adaptive else "minmax"
-        return replace(column, scaler=fit_scaler(values, method, _window(panel, style), style.bend))
+        return replace(column, scaler=fit_scaler(values, method, _window(panel, style), drift, style.bend))
     counts = zip(-np.bincount(values[seen].astype(int)), panel.categories[name], strict=False)
     return replace(column, labels=tuple(label for count, label in sorted(counts)[:MAX_INDICATORS] if count))
 
 
+def _share_flags(panel: Panel, covariates: Iterable[Column]) -> Iterator[Column]:
+    """Columns that are absent together, as when a logger is down, need one flag between them."""
+    patterns = set()
+    for column in covariates:
+        if column.flagged:
+            gaps = np.isnan(_read(panel, column.role, column.name, np.arange(len(panel.series))))
+            pattern = column.role, np.packbits(gaps).tobytes()
+            column = replace(column, flagged=pattern not in patterns)
+            patterns.add(pattern)
+        yield column
+
+
 def _window(panel: Panel, style: Style) -> int:
     """Whole seasons. Without an anchor the level is all that a model has, so then it is never removed."""
-    return -(-WINDOW // panel.season) * panel.season if style.anchored else 0
+    return -(-_RECENT // panel.season) * panel.season if style.anchored else 0
 
 
 def _read(panel: Panel, role: Role, name: str, chosen: Ints) -> Floats:

@@ -10,8 +10,6 @@ from forecast_harness_plugins.models.inputs.encoder import Encoder, Style, fit_e
 
 _SAMPLE_CELLS = 500_000
 _MAX_WEIGHT = 20.0
-GAMMA = {"squared": 1.0, "absolute": 1.0}
-MIX = {"squared": 0.5, "absolute": 0.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,20 +40,24 @@ class Examples:
             return self.origins
         return np.sort((rng or np.random.default_rng(0)).choice(self.origins, count, replace=False))
 
-    def _raw(self, at: Ints) -> tuple[Floats, Floats]:
-        """Answers in spreads, and stakes: what an error of one spread costs in the target's own units.
+    def stakes(self, at: Ints, towards: Floats | float = 0.0) -> Floats:
+        """[origin, step or 1, target] own units in an error of one spread, that far from the anchor.
 
-        Weighing by the stake keeps a loss in scaled, transformed units in line with the task's metric.
+        Weighing by this keeps a loss in scaled, transformed units in line with the task's metric.
         """
+        place = self.encoded.anchor[at, None] + towards
+        slopes = [column.scaler.root.slope(place[..., i]) for i, column in enumerate(self.encoder.targets)]
+        return np.stack(slopes, axis=2) * self.encoded.unit[at, None]
+
+    def _raw(self, at: Ints) -> tuple[Floats, Floats]:
+        """Answers in spreads, NaN at gaps, and their stakes."""
         encoded, steps = self.encoded, np.arange(1, len(self.step_scale) + 1)
-        truth = self.truth[encoded.ahead(at[:, None], steps)]
-        truth[at[:, None] % encoded.length + steps >= encoded.length] = np.nan
-        anchor, unit = encoded.anchor[at, None], encoded.unit[at, None]
-        stake = np.empty_like(truth)
-        for i, column in enumerate(self.encoder.targets):
-            between = anchor[..., i] + MIX[self.loss] * (truth[..., i] - anchor[..., i])
-            stake[..., i] = (unit[..., i] * column.scaler.power.slope(between)) ** GAMMA[self.loss]
-        return (truth - anchor) / np.where(unit > 0, unit, np.nan), stake
+        change = self.truth[encoded.ahead(at[:, None], steps)] - encoded.anchor[at, None]
+        change[at[:, None] % encoded.length + steps >= encoded.length] = np.nan
+        unit = encoded.unit[at, None]
+        # A root leaves medians alone but pulls means down. The slope halfway to the answer makes up for that.
+        stake = self.stakes(at, change / 2 if self.loss == "squared" else 0.0)
+        return change / np.where(unit > 0, unit, np.nan), np.broadcast_to(stake, change.shape)
 
 
 _latest: dict[tuple[object, ...], Examples] = {}  # a warm worker runs many trials on the same rows
@@ -77,7 +79,7 @@ def _prepare(training: Training, style: Style) -> Examples:
     panel, horizon = training.panel, training.problem.horizon
     encoder = fit_encoder(panel, style)
     encoded = encoder.encode(panel, np.arange(len(panel.series)))
-    bent = [column.scaler.power.apply(panel.target[:, :, i]) for i, column in enumerate(encoder.targets)]
+    bent = [column.scaler.root.apply(panel.target[:, :, i]) for i, column in enumerate(encoder.targets)]
     truth = np.stack(bent, axis=2)
 
     so_far = np.isfinite(truth).cumsum(axis=1, dtype=np.int32)

@@ -1,6 +1,6 @@
 """Scale one numeric column. Values are [series, time], and no step's result depends on a later step."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -9,41 +9,31 @@ from forecast_harness import Floats, Ints, forward_fill
 
 Method: TypeAlias = Literal["adaptive", "standard", "minmax"]
 
-_SAMPLE = 50_000  # values that settle a column's shape
+_SAMPLE = 1_000_000  # values that settle a column's shape
 _ENOUGH = 20  # training values that earn a series its own centre and spread
 _SKEWED = 0.8
-_DRIFTING = 0.3  # share of the variance that lies between the fifths of the training period
-KNEE = 0.1
+_UNEVEN = 1.3  # how much more high values must move than low ones for a root to help
+_KNEE = 0.1  # of the column's mean
 
 
 @dataclass(frozen=True)
-class Power:
-    """A square root (0.5) or logarithm (0), mirrored for negative values and linear within `knee` of zero."""
+class Root:
+    """A square root, mirrored for negative values and linear within `knee` of zero. With no knee, nothing."""
 
-    exponent: float = 1.0
-    knee: float = 1.0
+    knee: float = 0.0
 
     def apply(self, values: Floats) -> Floats:
-        if self.exponent == 1:
+        if not self.knee:
             return values
-        size = np.abs(values) / self.knee
-        bent: Floats = np.copysign(2 * (np.sqrt(1 + size) - 1) if self.exponent else np.log1p(size), values)
+        bent: Floats = np.copysign(2 * (np.sqrt(1 + np.abs(values) / self.knee) - 1), values)
         return bent
 
     def invert(self, bent: Floats) -> Floats:
-        if self.exponent == 1:
-            return bent
-        size = np.abs(bent)
-        values: Floats = np.copysign(size * (1 + size / 4) if self.exponent else np.expm1(size), bent)
-        return values * self.knee
+        return self.knee * bent * (1 + np.abs(bent) / 4) if self.knee else bent
 
     def slope(self, bent: Floats) -> Floats:
         """Own units for each transformed unit, up to a constant."""
-        return (
-            np.ones_like(bent)
-            if self.exponent == 1
-            else (1 + np.abs(self.invert(bent)) / self.knee) ** (1 - self.exponent)
-        )
+        return 1 + np.abs(bent) / 2 if self.knee else np.ones_like(bent)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +43,10 @@ class Scaled:
     value: Floats  # gaps hold the last value, and steps before the first hold the centre
     centre: Floats
     spread: Floats  # zero while a series has shown no variation
+
+    def above_recent(self, window: int) -> Floats:
+        """How far each value stands above the mean of the latest ones, in spreads."""
+        return self.relative(self.value - _trailing_mean(self.value, window))
 
     def relative(self, difference: Floats) -> Floats:
         """A difference of values, in spreads."""
@@ -67,7 +61,7 @@ class Scaler:
     A NaN spread marks a series that must be measured as it goes, against its own past.
     """
 
-    power: Power
+    root: Root
     centres: tuple[float, ...]
     spreads: tuple[float, ...]
     window: int = 0  # if not 0 the column drifts, and its centre is the mean of this many latest steps
@@ -75,7 +69,7 @@ class Scaler:
     def apply(self, values: Floats, series: Ints, running: bool) -> Scaled:
         """`series` indexes the training series, -1 being a new one. Without `running`, such a series takes
         the scale of the whole panel."""
-        value = _filled(self.power.apply(values))
+        value = _filled(self.root.apply(values))
         centre = np.asarray(self.centres)[series, None]
         spread = np.asarray(self.spreads)[series, None]
         new = np.isnan(spread[:, 0]) | (series < 0)
@@ -92,29 +86,29 @@ class Scaler:
         return Scaled(value, np.broadcast_to(centre, value.shape), np.broadcast_to(spread, value.shape))
 
 
-def fit_scaler(values: Floats, method: Method, window: int = 0, bend: bool = True) -> Scaler:
-    """Learn a scaler. With a `window`, a column that drifts is centred on its recent mean."""
+def fit_scaler(values: Floats, method: Method, window: int, drift: float, bend: bool) -> Scaler:
+    """Learn a scaler. With a `window`, a column that wanders beyond `drift` is centred on its recent mean."""
     seen = ~np.isnan(values)
     entries = len(values) + 1
     if not seen.any():
-        return Scaler(Power(), (0.0,) * entries, (0.0,) * entries)
+        return Scaler(Root(), (0.0,) * entries, (0.0,) * entries)
     if method != "adaptive":
         flat = values[seen]
         centre, spread = (flat.min(), np.ptp(flat)) if method == "minmax" else (flat.mean(), flat.std())
-        return Scaler(Power(), (float(centre),) * entries, (float(spread),) * entries)
+        return Scaler(Root(), (float(centre),) * entries, (float(spread),) * entries)
 
-    some = values[:: -(-values.size // (20 * _SAMPLE))]
-    power = _choose_power(some) if bend else Power()
-    window = window if window and _drifts(power.apply(some)) else 0
-    bent = power.apply(values)
+    some = values[:: -(-values.size // _SAMPLE)]
+    root = _choose_root(some) if bend else Root()
+    window = window if window and _wandering(root.apply(some)) > drift else 0
+    bent = root.apply(values)
     centres, overall = _mean(bent), float(_mean(bent.ravel()))
     centre = _trailing_mean(_filled(bent), window) if window else centres[:, None]
     squares = _without_rounding(bent - centre, bent) ** 2
     spreads, counts = np.sqrt(_mean(squares)), seen.sum(axis=1)
     own = counts >= min(_ENOUGH, counts.max())
     whole = np.sqrt(_mean(_without_rounding(bent - overall, bent).ravel() ** 2))
-    scaler = Scaler(power, (*np.where(own, centres, overall).tolist(), overall), (), window)
-    return replace(scaler, spreads=(*np.where(own & (spreads > 0), spreads, np.nan).tolist(), float(whole)))
+    centres, spreads = np.where(own, centres, overall), np.where(own & (spreads > 0), spreads, np.nan)
+    return Scaler(root, (*centres.tolist(), overall), (*spreads.tolist(), float(whole)), window)
 
 
 def _filled(values: Floats) -> Floats:
@@ -148,27 +142,24 @@ def _standardised(values: Floats) -> Floats:
     return deviation / np.where(spread > 0, spread, np.nan)
 
 
-def _choose_power(values: Floats) -> Power:
-    """The mildest transform that removes the skew, if high values also move more than low ones."""
+def _choose_root(values: Floats) -> Root:
+    """A root suits amounts that are skewed, and that move more when they are high."""
     flat = values[~np.isnan(values)]
-    if not len(flat) or flat.min() < 0 or len(np.unique(flat[:: -(-len(flat) // _SAMPLE)])) < 5:
-        return Power()
+    if len(np.unique(flat)) < 5 or flat.min() < 0:
+        return Root()
     level = _standardised(values)
     height, move = (level[:, 1:] + level[:, :-1]).ravel(), np.abs(np.diff(level)).ravel()
-    if _mean(move[height > 0]) < 1.3 * _mean(move[height <= 0]):
-        return Power()
-    knee = KNEE * float(flat.mean())
-    for power in Power(), Power(0.5, knee):
-        if not _mean(_standardised(power.apply(values)).ravel() ** 3) > _SKEWED:
-            return power
-    return Power(0.0, knee)
+    steady = _mean(move[height > 0]) < _UNEVEN * _mean(move[height <= 0])
+    skewed = _mean((level * level * level).ravel()) > _SKEWED
+    return Root(_KNEE * float(flat.mean())) if skewed and not steady else Root()
 
 
-def _drifts(values: Floats) -> bool:
-    """Whether the level wanders so slowly that later values are likely to leave the training range."""
+def _wandering(values: Floats) -> float:
+    """The share of the variance that lies between the fifths of the period. If it is high, later values are
+    likely to leave the training range."""
     level = _standardised(values)
     seen = ~np.isnan(level)
     fifth = 5 * (seen.cumsum(axis=1) - 1) // np.maximum(seen.sum(axis=1, keepdims=True), 1)
     group = (fifth + 5 * np.arange(len(values))[:, None])[seen]
     between = np.bincount(group, level[seen]) ** 2 / np.maximum(np.bincount(group), 1)
-    return bool(between.sum() > _DRIFTING * len(group))
+    return float(between.sum() / max(len(group), 1))

@@ -17,8 +17,14 @@ class Table:
     """A row is `shared`, which describes an origin, beside `stepwise`, which describes one step after it."""
 
     lags: int
+    horizon: int
     season: int
     trees: bool  # fewer columns, each telling on its own: trees cannot add columns up
+
+    def widths(self, encoded: Encoded) -> tuple[int, int]:
+        """The numbers of shared and of stepwise columns."""
+        first = np.array([0])
+        return self.shared(encoded, first).shape[1], self.stepwise(encoded, first, first + 1).shape[1]
 
     def shared(self, encoded: Encoded, at: Ints) -> Floats:
         """[origin, column] float32."""
@@ -33,11 +39,17 @@ class Table:
         columns = [known[later], encoded.phases[time] if self.trees else encoded.calendar[time]]
         if self.lags:
             columns.append(known[later] - known[later - 1])
+        if self.lags and self.horizon > 1:
             readings = at + np.ceil(np.arange(1, 5)[:, None] / 4 * (later - at)).astype(int)
             columns.append(known[readings].mean(axis=0))
         if self.trees:
             columns += [step[:, None], *self._seasonal(encoded, at, step)]
         return np.concatenate(columns, axis=1, dtype=np.float32)
+
+    def _blocks(self, encoded: Encoded) -> list[tuple[int, int]]:
+        """The spans of lags at which covariates are read. The more columns, the fewer spans."""
+        most = (80 if self.trees else 400) // max(encoded.rows.shape[1] - encoded.changes, 1)
+        return list(pairwise(_edges(self.lags, 2 if self.trees else 4)))[: max(2, most)]
 
     def _shared(self, encoded: Encoded, at: Ints) -> Floats:
         rows, count = encoded.rows, encoded.changes
@@ -52,8 +64,7 @@ class Table:
             if self.trees:
                 columns += [changes[:, 1:3].reshape(len(at), -1), np.abs(changes).mean(axis=1)]
         others = rows[:, count:]
-        blocks = max(2, (80 if self.trees else 400) // max(others.shape[1], 1))
-        for start, end in list(pairwise(_edges(self.lags, 2 if self.trees else 4)))[:blocks]:
+        for start, end in self._blocks(encoded):
             back = np.arange(start, end, -(-(end - start) // _READINGS))
             block = sum(others[index] for index in encoded.behind(at, back).T) / len(back)
             columns.append(others[at] - block if self.trees and start else block)

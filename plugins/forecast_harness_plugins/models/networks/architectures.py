@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Literal
 
-from forecast_harness import Fixed, Model, Params, Space
+from forecast_harness import Choice, Fixed, Model, Params, Space
 from forecast_harness_plugins.models.networks.blueprint import Blueprint, Dense, Recurrent, Shape
 from forecast_harness_plugins.models.networks.helpers import network_model
 from forecast_harness_plugins.models.networks.trainer import Architect
@@ -23,6 +23,7 @@ def _blueprint(cell: Literal["lstm", "gru"] | None, shape: Shape, params: Params
 
 def _pair(name: str, architect: Architect, description: str, **settings: int) -> list[Model]:
     space: Space = {
+        "head_start": Choice([True, False]),
         **{key: Fixed(value) for key, value in settings.items()},
         "activation": Fixed("relu", allowed=("relu", "sigmoid", "tanh")),
         "dropout": Fixed(0.0),

@@ -8,14 +8,13 @@ from forecast_harness_plugins.models.networks.backend import Optimiser
 
 SPACE: Space = {
     "units": Int(16, 64, default=32, log=True),
-    "learning_rate": Float(1e-3, 2e-2, default=5e-3, log=True),
+    "learning_rate": Float(2e-3, 3e-2, default=8e-3, log=True),
     "lags": Lags(),
-    "batch_size": Choice([64, 128, 256], default=128),
+    "batch_size": Choice([32, 64, 128], default=64),
     "recipe": Fixed("tuned", allowed=("tuned", "plain", "plain-standardised")),
     "loss": Fixed("auto", allowed=("auto", "squared", "absolute", "huber")),
     "shuffle": Fixed(True, allowed=(True, False)),
 }
-X = {"wd": 0.0, "avg": 1.0, "clip": 1.0, "sq": "huber", "cos": True}
 
 
 def style(training: Training) -> Style:
@@ -35,17 +34,15 @@ def optimiser(training: Training, windows: int) -> Optimiser:
     if params["recipe"] != "tuned":
         return Optimiser(batch_size, training.problem.loss if loss == "auto" else loss)
     if loss == "auto":
-        loss = X["sq"] if training.problem.loss == "squared" else "absolute"
-    steps = X["avg"] * windows / batch_size
-    return Optimiser(
-        batch_size, loss, clip=X["clip"], weight_decay=X["wd"], average=max(0, 1 - 1 / steps) if steps else 0
-    )
+        loss = "huber" if training.problem.loss == "squared" else "absolute"
+    average = 1 - batch_size / windows  # over about one epoch
+    return Optimiser(batch_size, loss, clip=1.0, weight_decay=0.1, average=average)
 
 
 def rates(training: Training, epoch: int, batches: int) -> Floats:
     """[batch] learning rates for one epoch."""
     peak = training.params["learning_rate"]
-    if training.params["recipe"] != "tuned" or not X["cos"]:
+    if training.params["recipe"] != "tuned":
         return np.full(batches, peak, np.float32)
     done = (epoch + np.arange(batches) / batches) / max(training.max_epochs, training.epochs)
     schedule: Floats = (peak * (1 + np.cos(np.pi * done)) / 2).astype(np.float32)

@@ -12,13 +12,14 @@ from forecast_harness import Floats, Ints, Origins, Params, Training
 from forecast_harness_plugins.models.inputs.codec import Codec
 from forecast_harness_plugins.models.inputs.encoded import Encoded
 from forecast_harness_plugins.models.inputs.examples import Examples, prepare
-from forecast_harness_plugins.models.networks import backend, recipe
+from forecast_harness_plugins.models.networks import backend, head_start, recipe
 from forecast_harness_plugins.models.networks.backend import Network, Optimiser, Windows
 from forecast_harness_plugins.models.networks.blueprint import Blueprint, Shape
 
 Architect: TypeAlias = Callable[[Shape, Params], Blueprint | Callable[[], Any]]
 
 _CHUNK_CELLS = 4_000_000  # of the arrays handed to a back end at once
+_DIVERGED = 1e6  # answers are of about unit size, and so is a sound loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,31 +64,29 @@ class _Fitted:
 def fit(framework: str, architect: Architect, training: Training) -> _Fitted:
     """Train for as long as the harness allows, and return the network at its best epoch."""
     params, examples = training.params, prepare(training, recipe.style(training))
-    count = min(training.epoch_windows or len(examples.origins), len(examples.origins))
-    shape, optimiser = _shape(examples, params["lags"]), recipe.optimiser(training, count)
+    shape = _shape(examples, params["lags"])
     design = architect(shape, params)
+    count = min(training.epoch_windows or len(examples.origins), len(examples.origins))
+    if not isinstance(design, Blueprint) and count > 1 and count % params["batch_size"] == 1:
+        count -= 1  # batch normalisation refuses a batch of one
+    optimiser = recipe.optimiser(training, count)
     network = backend.build(framework, design, shape, optimiser, training.seed, training.device)
     fitted = _Fitted(Codec(examples.encoder, examples.step_scale), network, shape, params, asked={})
-    rows, rng, batch = (
-        network.place(examples.encoded.rows),
-        np.random.default_rng(training.seed),
-        optimiser.batch_size,
-    )
+    rows, rng = network.place(examples.encoded.rows), np.random.default_rng(training.seed)
 
-    best = None
+    if isinstance(design, Blueprint) and params.get("head_start") and head_start.suits(design):
+        at = examples.sample(head_start.window_count(shape), rng)
+        head_start.apply(network, shape, examples.encoded.rows, *_lesson(fitted, examples, at))
+
+    best, batch = None, optimiser.batch_size
     for epoch in range(training.epochs):
         order = examples.sample(count, rng)
         order = rng.permutation(order) if params["shuffle"] else order
         rates, loss = recipe.rates(training, epoch, math.ceil(count / batch)), 0.0
         for part in fitted.chunks(count, batch):
-            at = order[part]
-            answer, weight = (each.reshape(len(at), -1) for each in examples.answers(at))
-            windows, steps = (
-                fitted.windows(examples.encoded, at),
-                rates[part.start // batch : part.stop // batch],
-            )
-            loss += network.train(rows, windows, answer, weight, steps) * len(at) / count
-        if not loss < 1e12:
+            at, steps = order[part], rates[part.start // batch : part.stop // batch]
+            loss += network.train(rows, *_lesson(fitted, examples, at), steps) * len(at) / count
+        if not loss < _DIVERGED:
             raise FloatingPointError(
                 f"Training diverged in epoch {epoch + 1}: the loss is {loss:.3g}. Lower the learning rate."
             )
@@ -99,6 +98,12 @@ def fit(framework: str, architect: Architect, training: Training) -> _Fitted:
     if best is not None:
         network.set_weights(best)
     return replace(fitted, asked=None)
+
+
+def _lesson(fitted: _Fitted, examples: Examples, at: Ints) -> tuple[Windows, Floats, Floats]:
+    """Windows with their answers and weights, [window, output]."""
+    answer, weight = examples.answers(at)
+    return fitted.windows(examples.encoded, at), answer.reshape(len(at), -1), weight.reshape(len(at), -1)
 
 
 def load(framework: str, architect: Architect, folder: Path) -> _Fitted:
