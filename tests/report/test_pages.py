@@ -17,9 +17,9 @@ from hypothesis import strategies as st
 from forecast_harness.contracts.forecast import Forecast
 from forecast_harness.report import labels
 from forecast_harness.report.forecast_chart import forecast_chart
+from forecast_harness.report.importance import importance
 from forecast_harness.report.looks import looks
 from forecast_harness.report.page import render
-from forecast_harness.search.importance import importance
 from report import made_up
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -136,8 +136,8 @@ def test_each_task_with_coordinates_gets_a_map_on_which_names_stay_text():
 def test_a_report_without_a_map_imports_no_drawing_library():
     script = (
         "import sys; from report import made_up; from forecast_harness.report.page import render;"
-        "render(made_up.outcome(made_up.task(), trials=2));"
-        "print({'folium', 'plotly.graph_objs._figure', 'matplotlib', 'optuna'} & set(sys.modules))"
+        "render(made_up.outcome(made_up.task(), trials=9));"
+        "print({'folium', 'plotly.graph_objs._figure', 'matplotlib', 'sklearn'} & set(sys.modules))"
     )
     path = f"import sys; sys.path[:] = {sys.path!r};"
     assert subprocess.check_output([sys.executable, "-c", path + script], text=True) == "set()\n"
@@ -158,8 +158,17 @@ def test_the_parameter_that_drives_the_score_is_the_most_important(ideal):
     shares = importance(trials, ideal)
     assert next(iter(shares)) == "learning_rate"
     assert set(shares) == {"learning_rate", "units", "lags", "batch_size", "loss"}
-    assert sum(shares.values()) == pytest.approx(1)
+    assert shares["learning_rate"] == pytest.approx(1)
+    assert max(list(shares.values())[1:]) < 0.2
     assert importance(trials[:7], ideal) == {}
+
+
+def test_importance_finds_a_best_value_inside_a_range_despite_a_diverged_trial():
+    x, other = np.random.default_rng(0).uniform(-1, 1, (2, 30))
+    scores = np.where(other == other.max(), 1e9, x**2)
+    trials = pd.DataFrame({"state": "complete", "validation": scores, "param.x": x, "param.other": other})
+    shares = importance(trials, 0.0)
+    assert shares["x"] > 0.5 > 0.15 > shares["other"]
 
 
 def test_a_column_of_numbers_shares_its_decimals():

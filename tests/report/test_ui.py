@@ -8,10 +8,10 @@ from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
-import kit
 import psutil
 import pytest
 
+import kit
 from forecast_harness.errors import InputError
 from forecast_harness.store.connection import connect
 from forecast_harness.store.location import Location

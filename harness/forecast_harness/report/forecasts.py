@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,18 @@ _FEWEST_SERIES = 5  # kept at the cost of a shorter period
 _SCATTER_POINTS = 3000
 _MISSES = 8
 _CHOSEN = ("model", "series", "target", "step")
+
+
+def rows_by_model(forecasts: pd.DataFrame) -> dict[tuple[str, str], Ints]:
+    """By task and model. Their rows come in long runs, which `groupby` would sort at several times the memory."""
+    if forecasts.empty:
+        return {}
+    task, model = forecasts["task"].array, forecasts["model"].array
+    changes = np.flatnonzero((task.codes[1:] != task.codes[:-1]) | (model.codes[1:] != model.codes[:-1])) + 1
+    runs: dict[tuple[str, str], list[Ints]] = {}
+    for start, stop in pairwise([0, *changes, len(forecasts)]):
+        runs.setdefault((task[start], model[start]), []).append(np.arange(start, stop, dtype=np.uint32))
+    return {key: np.concatenate(parts) for key, parts in runs.items()}
 
 
 def forecast_need(task: Task, models: int) -> int:

@@ -15,7 +15,7 @@ from forecast_harness.report import labels
 from forecast_harness.report.breakdown import breakdown_charts
 from forecast_harness.report.charts import Block, to_json
 from forecast_harness.report.data import data_block, data_need
-from forecast_harness.report.forecasts import forecast_block, forecast_need
+from forecast_harness.report.forecasts import forecast_block, forecast_need, rows_by_model
 from forecast_harness.report.looks import Look, looks
 from forecast_harness.report.sample import shares
 from forecast_harness.report.standings import Standings, overall, standing_charts, standings
@@ -83,7 +83,7 @@ def _of(frame: pd.DataFrame, task: Task) -> pd.DataFrame:
 def _task_pages(outcome: Outcome, leaderboard: pd.DataFrame, styles: dict[str, Look]) -> list[_TaskPage]:
     tasks = list(outcome.tasks.values())
     boards = [_of(leaderboard, task) for task in tasks]
-    forecast_rows = outcome.forecasts.groupby(["task", "model"], observed=True).indices
+    forecast_rows = rows_by_model(outcome.forecasts)
     forecast_budgets = shares(list(map(forecast_need, tasks, map(len, boards))), _FORECAST_VALUES)
     data_budgets = shares(list(map(data_need, tasks)), _DATA_VALUES)
     pages = []

@@ -51,6 +51,8 @@ def site_map(task: Task, model: str, breakdown: pd.DataFrame) -> str:
         for i, name in enumerate(placed)
     ]
     page = folium.Map(tiles=None, prefer_canvas=True)
+    page.default_js = [link for link in page.default_js if link[0] == "leaflet"]
+    page.default_css = [link for link in page.default_css if link[0] == "leaflet_css"]
     # OpenStreetMap refuses pages that are opened from a file, and CARTO wants a key.
     folium.TileLayer("Esri.WorldGrayCanvas", control=False).add_to(page)
     legend = f"<b>{_text(task.name)}</b>"

@@ -23,8 +23,8 @@ from forecast_harness.report.charts import (
     rule,
     text,
 )
+from forecast_harness.report.importance import FEWEST_TRIALS, importance
 from forecast_harness.report.looks import FAINT, Look
-from forecast_harness.search.importance import FEWEST_TRIALS, importance
 
 _PARAMETERS = {"units": "Units", "learning_rate": "Learning rate", "lags": "Lags", "batch_size": "Batch size"}
 _TOO_FEW = f"Parameter importance needs at least {FEWEST_TRIALS} trials that differ."
@@ -125,11 +125,11 @@ def _importance(found: Mapping[str, Mapping[str, float]], looks: Mapping[str, Lo
         "Parameter importance",
         pick("model", traces),
         {
-            "xaxis": axis("Share of importance", tickformat=".0%"),
+            "xaxis": axis("Variance of the trials' ranks explained", tickformat=".0%", range=[0, 1]),
             "yaxis": NAMES_AXIS,
             "meta": _TOO_FEW,
         },
-        "How far each parameter sets the best trials apart (PED-ANOVA). Rough with few trials.",
+        "Each parameter is taken alone, so the bars need not sum to 100%. Rough with few trials.",
         height=height,
     )
 
