@@ -1,11 +1,31 @@
 """The errors that reach a user as one message, without a traceback."""
 
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
+
+_LOADERS = ("pluggy", "importlib", "metadata")  # folders of the code that calls into a plugin
 
 
 class InputError(ValueError):
     """Something that the user gave is wrong. The message names the cause and the remedy."""
+
+
+def located(error: BaseException) -> str:
+    """What a plugin raised, in one line, with the last line of its own code that ran."""
+    if isinstance(error, InputError):
+        return str(error)
+    plumbing = ("<frozen", str(Path(__file__).parent))
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith(plumbing) and Path(frame.filename).parent.name not in _LOADERS
+    ]
+    own = [frame for frame in frames if Path(frame.filename).parent == Path(frames[0].filename).parent]
+    shown = own and not isinstance(error, SyntaxError)
+    place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if shown else ""
+    return f"{type(error).__name__}: {error}{place}"
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:

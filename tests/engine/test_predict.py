@@ -51,7 +51,7 @@ def test_a_forecast_starts_one_step_after_the_last_observation(even):
 
 def test_a_saved_ensemble_repeats_its_test_forecast_whatever_the_order_of_the_data(both):
     earlier = gauges().query("date <= '2020-08-10'").iloc[::-1, ::-1]
-    tested = both.forecasts.query("origin == '2020-08-10'")
+    tested = both.forecasts[both.forecasts["origin"] == "2020-08-10"]
     scored = tested.query("model == 'even'")
     numbers = ["forecast", "q0.1", "q0.9"]
     np.testing.assert_allclose(both.predict(earlier, model="even")[numbers], scored[numbers], rtol=1e-5)
@@ -123,7 +123,7 @@ def test_mlflow_serves_an_ensemble_of_both_back_ends_with_the_same_numbers(both,
 
 def test_saved_models_hold_no_pickle(both):
     files = [path for path in both.folder.parent.glob("artifacts/*/models/**/*") if path.is_file()]
-    assert {path.suffix for path in files} <= {"", ".json", ".npz", ".skops", ".yaml", ".txt"}
+    assert {path.suffix for path in files} <= {"", ".json", ".npy", ".npz", ".skops", ".yaml", ".txt"}
     for path in (path for path in files if path.suffix == ".npz"):
         with np.load(path, allow_pickle=False) as arrays:
             assert all(array.dtype != object for array in arrays.values())
@@ -179,11 +179,12 @@ def test_a_task_without_history_predicts_from_rows_of_inputs(tmp_path):
     [
         pd.date_range("2015-01-06", periods=62, freq="W-TUE"),
         pd.date_range("2015-01-01", periods=62, freq="MS"),
+        pd.date_range("2015-01-01", periods=62, freq="MS") + pd.Timedelta(days=14),
         pd.date_range("2015-01-01 09:00", periods=62),
         pd.bdate_range("2015-01-02", periods=62),
         pd.date_range("2021-10-28 15:00", periods=62, freq="h", tz="Europe/Berlin"),
     ],
-    ids=["Tuesdays", "month starts", "at nine", "business days", "clocks go back"],
+    ids=["Tuesdays", "month starts", "mid-month", "at nine", "business days", "clocks go back"],
 )
 def test_each_forecast_has_the_time_of_its_source(tmp_path, times):
     frame = pd.DataFrame({"time": times, "flow": np.arange(62.0)})[:60].drop(index=range(20, 30))

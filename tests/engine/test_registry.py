@@ -60,6 +60,20 @@ def test_a_faulty_plugin_file_is_an_error_that_names_it(tmp_path, code, message)
         load_registry([tmp_path / "mine.py"])
 
 
+def test_a_metric_that_raises_stops_the_run_before_any_training(tmp_path):
+    metric = fh.Metric("odd", lambda points: points.observed.mean())
+    with pytest.raises(fh.InputError, match=r"'odd' from the calling program fails .*AttributeError"):
+        run(river(), tmp_path / "results", metrics=[metric])
+    assert not (tmp_path / "results").exists()
+
+
+def test_an_ensemble_that_raises_fails_alone(tmp_path):
+    broken = fh.Ensemble("broken", lambda forecasts, error: 1 / 0)
+    board = run(river(), tmp_path, models=["seasonal-naive", broken]).leaderboard.set_index("model")
+    assert board["status"].tolist() == ["ok", "ok", "failed"]
+    assert "ZeroDivisionError" in board.loc["broken", "reason"]
+
+
 def test_a_model_that_lacks_a_package_is_skipped_with_the_install_command(tmp_path):
     model = fh.simple_model("needy", lambda origins, state: 0, requires=["no-such-library>=2"])
     row = run(river(), tmp_path, models=[model]).leaderboard.set_index("model").loc["needy"]

@@ -8,8 +8,8 @@ import pandas as pd
 from forecast_harness.api.results import Results
 from forecast_harness.cli.results import Format, View
 from forecast_harness.cli.tables import print_markdown, print_table, print_text
+from forecast_harness.contracts.outcome import LEADING, TRAILING
 from forecast_harness.results.files import csv_text
-from forecast_harness.results.leaderboard import LEADING, TRAILING
 from forecast_harness.results.text import markdown, number
 from forecast_harness.verdict.summary import across_tasks, grouped
 from forecast_harness.verdict.words import in_words

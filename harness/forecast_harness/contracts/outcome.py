@@ -13,6 +13,13 @@ if TYPE_CHECKING:
 
 BASELINE = "naive"
 
+# The leaderboard's columns, before and after those of the metrics.
+LEADING = ("task", "model", "rank", "recommended", "status", "validation", "n")
+TRAILING = (
+    *("skill", "skill_low", "skill_high", "tied_with_best", "trials", "seconds", "spread", "metric"),
+    *("architecture", "backend", "pretrained", "reason", "params", "run_id", "model_uri"),
+)
+
 
 @dataclass(frozen=True)
 class Provenance:

@@ -92,9 +92,13 @@ class Panel:
         if self.dated:
             import pandas as pd
 
-            index = self.index()
-            earlier = pd.date_range(end=index[0], periods=before + 1, freq=self.step, unit="us")[:-1]
-            later = pd.date_range(start=index[-1], periods=after + 1, freq=self.step, unit="us")[1:]
+            index, step = self.index(), pd.tseries.frequencies.to_offset(self.step)
+            if isinstance(step, pd.offsets.MonthBegin | pd.offsets.QuarterBegin | pd.offsets.YearBegin):
+                step = pd.DateOffset(
+                    months=step.n * {"M": 1, "Q": 3, "Y": 12}[step.rule_code[0]]
+                )  # keeps the day
+            earlier = pd.DatetimeIndex([index[0] - step * n for n in range(before, 0, -1)])
+            later = pd.date_range(start=index[-1], periods=after + 1, freq=step, unit="us")[1:]
             times = np.concatenate([earlier.to_numpy("M8[us]"), self.times, later.to_numpy("M8[us]")])
         else:
             times = self.times[0] + int(self.step) * np.arange(-before, len(self) + after)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from forecast_harness.contracts.dataset import Dataset, Table
-from forecast_harness.errors import InputError, unknown
+from forecast_harness.errors import InputError, located, unknown
 from forecast_harness.reading.fetch import fetch
 from forecast_harness.reading.layout import Layout
 
@@ -30,7 +30,14 @@ def load_dataset(dataset: Dataset, options: Mapping[str, Any], data_dir: Path | 
     for parameter in parameters:
         if parameter.name in names and parameter.default is parameter.empty and parameter.name not in options:
             raise InputError(f"The dataset {dataset.name} needs the option '{parameter.name}'. Set it.")
-    table = dataset.load(partial(fetch, data_dir=data_dir), **options)
+    try:
+        table = dataset.load(partial(fetch, data_dir=data_dir), **options)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"The dataset {dataset.name} failed to load: {located(error)}. Check its options, or mend its plugin."
+        ) from error
     if not isinstance(table, Table):
         raise InputError(
             f"The dataset {dataset.name} returned a {type(table).__name__}. "

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 import charset_normalizer
-import clevercsv
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -50,6 +49,8 @@ def choose_delimiter(text: str, given: str | None, wanted: Sequence[str]) -> str
     lines = lines[:_HEAD_ROWS]
     naming = "".join(line for line in lines if any(fold(name) in fold(line) for name in wanted))
     choices = [mark for mark in _MARKS if mark in naming] or _MARKS
+    import clevercsv  # a third of a second, which datasets and DataFrames need not spend
+
     dialect = clevercsv.Detector().detect("\n".join(lines[-40:])[:20_000], delimiters=choices)
     return str(dialect.delimiter) if dialect and dialect.delimiter else " "
 

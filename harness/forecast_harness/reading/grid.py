@@ -154,6 +154,13 @@ def _calendar(times: Times, step: str, native: bool) -> tuple[Times, Ints]:
         grid = pd.date_range(offset.rollback(first), last, freq=offset, unit="us").to_numpy()
         position = np.searchsorted(grid, days, side="right") - 1
     clock = _phase(times.astype(np.int64), DAY) if native else 0
+    days_in = np.unique(days - grid[position]).astype(np.int64)
+    if (
+        len(days_in) == 1
+        and 0 < days_in[0] < 28 * DAY
+        and step.lstrip("0123456789")[:2] in ("MS", "QS", "YS")
+    ):
+        clock += days_in[0]  # always on the 15th, say
     return grid[: position.max() + 1] + np.timedelta64(clock, "us"), position
 
 

@@ -1,6 +1,5 @@
 """Loading plugins from entry points, files and objects. One plugin's fault stays its own."""
 
-import traceback
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,7 +14,7 @@ from forecast_harness.contracts import hooks
 from forecast_harness.contracts.dataset import Dataset
 from forecast_harness.contracts.metric import Metric
 from forecast_harness.contracts.model import Ensemble, Model
-from forecast_harness.errors import InputError, unknown
+from forecast_harness.errors import InputError, located, unknown
 from forecast_harness.registry.catalogue import Entry, Plugin, Registered, Registry
 from forecast_harness.registry.sources import Sources, collect, importable
 
@@ -84,14 +83,8 @@ def kind_of(item: object) -> str:
 def _attempt(plugin: Plugin, load: Callable[[Plugin], Plugin]) -> Plugin:
     try:
         return load(plugin)
-    except InputError as error:
-        return replace(plugin, error=str(error))
     except (Exception, SystemExit) as error:
-        ours = ("<frozen", str(Path(__file__).parent.parent), str(Path(pluggy.__file__).parent))
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(ours)]
-        shown = frames and not isinstance(error, SyntaxError)
-        place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if shown else ""
-        return replace(plugin, error=f"{type(error).__name__}: {error}{place}")
+        return replace(plugin, error=located(error))
 
 
 def _from_file(file: Path | Sources, plugin: Plugin) -> Plugin:

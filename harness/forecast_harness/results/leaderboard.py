@@ -11,16 +11,11 @@ import pandas as pd
 from forecast_harness.contracts.forecast import Forecast
 from forecast_harness.contracts.metric import Points
 from forecast_harness.contracts.model import Ensemble
+from forecast_harness.contracts.outcome import LEADING, TRAILING
 from forecast_harness.results.standing import Standing
 from forecast_harness.suite.plan import TaskPlan
 from forecast_harness.verdict.breakdown import breakdown
 from forecast_harness.verdict.compare import compare
-
-LEADING = ("task", "model", "rank", "recommended", "status", "validation", "n")
-TRAILING = (
-    *("skill", "skill_low", "skill_high", "tied_with_best", "trials", "seconds", "spread", "metric"),
-    *("architecture", "backend", "pretrained", "reason", "params", "run_id", "model_uri"),
-)
 
 
 @dataclass(frozen=True, eq=False)

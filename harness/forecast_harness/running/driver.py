@@ -9,6 +9,7 @@ from forecast_harness.contracts.model import Device, Ensemble, Model
 from forecast_harness.execution.pool import Pool
 from forecast_harness.registry.code import DISTRIBUTION
 from forecast_harness.results.standing import Standing
+from forecast_harness.running.ensemble import ensemble_standing
 from forecast_harness.running.progress import Progress
 from forecast_harness.running.recorder import Recorder
 from forecast_harness.running.summary import data_files, summarise
@@ -50,7 +51,9 @@ def drive(
             standings[one] = Standing(one, study.final, study.trials, study.best, store.run_id(one))
         for one in plan.studies:
             if isinstance(one.model, Ensemble):
-                standings[one] = recorder.ensemble(one, [standings[s] for s in studies if s.on is one.on])
+                standings[one] = ensemble_standing(
+                    one, [standings[s] for s in studies if s.on is one.on], recorder
+                )
         files = summarise(plan, list(standings.values()), experiment, store, versions, sources)
     except KeyboardInterrupt:
         _tidy(pool.close, experiment.settle)

@@ -1,36 +1,33 @@
 """Recording what the workers return: trials, and each model's final forecast and saved model."""
 
 import math
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from forecast_harness.contracts.forecast import Forecast
-from forecast_harness.contracts.model import Ensemble
 from forecast_harness.execution.jobs import Files, Result
 from forecast_harness.execution.trial import origins_of
 from forecast_harness.forecasting.forecaster import mean_forecast
 from forecast_harness.forecasting.saved import Manifest, Member, SavedModel, outline
-from forecast_harness.registry.code import core_digest, digest
 from forecast_harness.report.forecast_chart import CHART_NAME, forecast_chart
-from forecast_harness.results.standing import Standing
 from forecast_harness.running.progress import Progress
 from forecast_harness.search.records import Final, Trial
 from forecast_harness.search.study import Study
 from forecast_harness.store.experiment import Experiment
-from forecast_harness.store.models import fetch_model, log_model
+from forecast_harness.store.models import log_model
 from forecast_harness.store.studies import StudyStore
 from forecast_harness.suite.plan import StudyPlan
-from forecast_harness.verdict.blend import blend
 from forecast_harness.verdict.conformal import calibrate
 
 _REASON_LENGTH = 1000
 
 
 @dataclass(frozen=True)
-class _Fitted:
+class Fitted:
+    """A model's forecasts, and what it is saved from."""
+
     validation: Forecast  # from fits on train alone
     test: Forecast
     members: Sequence[Member]
@@ -63,15 +60,15 @@ class Recorder:
         final = Final(study.final_key, "failed", seconds=sum(result.seconds for result in results))
         if best is None:
             reason = f"{len(study.trials)} of {len(study.trials)} trials failed: {study.trials[0].reason}"
-            return study.finish(self._without_result(plan, replace(final, reason=reason)))
+            return study.finish(self.without_result(plan, replace(final, reason=reason)))
         final = replace(final, params=best.params, validation=best.score)
         for result in results:
             if result.state == "failed":
                 final = replace(final, reason=f"its final fit failed: {result.reason}")
-                return study.finish(self._without_result(plan, final, result.detail))
+                return study.finish(self.without_result(plan, final, result.detail))
             if result.leak:
                 return study.finish(
-                    self._without_result(plan, replace(final, status="leaking", reason=result.leak))
+                    self.without_result(plan, replace(final, status="leaking", reason=result.leak))
                 )
         forecasts = [result.forecast for result in results if result.forecast]
         member = Member(
@@ -81,47 +78,12 @@ class Recorder:
             sources=dict(plan.plugin.sources),
         )
         validation = self.store.validation_forecast(plan, best)
-        fitted = _Fitted(
+        fitted = Fitted(
             validation, mean_forecast(forecasts), [member], [[result.files for result in results]]
         )
-        return study.finish(self._with_result(plan, replace(final, status="ok"), fitted, forecasts))
+        return study.finish(self.with_result(plan, replace(final, status="ok"), fitted, forecasts))
 
-    def ensemble(self, plan: StudyPlan, others: Sequence[Standing]) -> Standing:
-        """Weigh the task's ranked models on their validation forecasts."""
-        assert isinstance(plan.model, Ensemble)
-        members = {
-            s.plan.name: (s.plan, s.best, s.final) for s in others if s.status == "ok" and s.best and s.final
-        }
-        if len(members) < 2:
-            return Standing(replace(plan, skipped="needs two other models with results"))
-        key = digest(plan.key, [final.model_id for _, _, final in members.values()], core_digest())
-        final = self.store.final(plan)
-        if final is None or final.key != key:
-            start, task = time.perf_counter(), plan.on.task
-            validation = {
-                name: self.store.validation_forecast(own, best) for name, (own, best, _) in members.items()
-            }
-            points = {name: task.validation.points(forecast) for name, forecast in validation.items()}
-            blended = blend(plan.model, plan.on.metric.item, points)
-            names, weights = list(blended.weights), list(blended.weights.values())
-            saved = [fetch_model(self.experiment.client, members[name][2].model_id) for name in names]
-            fitted = _Fitted(
-                mean_forecast([validation[name] for name in names], weights),
-                Forecast(
-                    mean_forecast([self.store.test_forecast(members[n][0]) for n in names], weights).point
-                ),
-                [
-                    one.manifest.members[0].model_copy(update={"weight": w})
-                    for one, w in zip(saved, weights, strict=True)
-                ],
-                [one.predictors[0] for one in saved],
-            )
-            final = Final(key, "ok", params=blended.weights, validation=blended.validation)
-            final = replace(final, preferred=bool(blended.preferred), seconds=time.perf_counter() - start)
-            final = self._with_result(plan, final, fitted)
-        return Standing(plan, final, run_id=self.store.run_id(plan))
-
-    def _without_result(self, plan: StudyPlan, final: Final, detail: str = "") -> Final:
+    def without_result(self, plan: StudyPlan, final: Final, detail: str = "") -> Final:
         final = replace(final, reason=final.reason[:_REASON_LENGTH])
         self.store.begin_final(plan)
         self.store.end_final(plan, final, None, {"error.txt": detail.encode()} if detail else {})
@@ -130,8 +92,8 @@ class Recorder:
         )
         return final
 
-    def _with_result(
-        self, plan: StudyPlan, final: Final, fitted: _Fitted, seeds: Sequence[Forecast] = ()
+    def with_result(
+        self, plan: StudyPlan, final: Final, fitted: Fitted, seeds: Sequence[Forecast] = ()
     ) -> Final:
         """Add conformal quantiles where the model gave none, and save it."""
         task, metric, test = plan.on.task, plan.on.metric.item, fitted.test

@@ -8,12 +8,15 @@ from functools import cache
 from importlib import metadata
 from math import prod
 
+import numpy as np
+
+from forecast_harness.contracts.forecast import Forecast
 from forecast_harness.contracts.metric import Metric
 from forecast_harness.contracts.model import Ensemble, Model
-from forecast_harness.contracts.outcome import BASELINE
+from forecast_harness.contracts.outcome import BASELINE, LEADING, TRAILING
 from forecast_harness.contracts.space import Choice, Fixed, Float, Int, Parameter
 from forecast_harness.contracts.task import Task
-from forecast_harness.errors import InputError, unknown
+from forecast_harness.errors import InputError, located, unknown
 from forecast_harness.registry.catalogue import Entry, Plugin, Registry
 from forecast_harness.registry.code import digest, shared_digest
 from forecast_harness.suite.schema import Search, Suite, Variant
@@ -125,10 +128,30 @@ def _task_plan(loaded: Loaded, suite: Suite, registry: Registry) -> TaskPlan:
     metrics = tuple(registry.metric(name) for name in dict.fromkeys(names))
     if metrics[0].item.needs_quantiles and not task.quantiles:
         raise InputError(f"The metric '{task.metric}' needs quantiles. Set quantiles = [0.1, 0.5, 0.9].")
+    for entry in metrics:
+        _try_out(entry, task)
     fingerprint = task.panel.fingerprint()
     split = (task.validation_start, task.test_start, task.end, task.stride)
     key = digest(task.name, fingerprint, split, task.horizon, task.target_history, task.quantiles)
     return TaskPlan(loaded, metrics[0], metrics, fingerprint, key)
+
+
+def _try_out(entry: Entry[Metric], task: Task) -> None:
+    """A metric that raises should do so now, and not after hours of training."""
+    if entry.item.name in (*LEADING, *TRAILING):
+        raise InputError(f"The metric '{entry.item.name}' has the name of a leaderboard column. Rename it.")
+    if entry.item.needs_quantiles and not task.quantiles:
+        return
+    period = task.validation[:200]
+    point = np.nan_to_num(period.actual) * 1.1
+    bands = point[..., None] + np.arange(len(task.quantiles)) if task.quantiles else None
+    try:
+        entry.item.error(period.points(Forecast(point, bands)))
+    except Exception as error:
+        raise InputError(
+            f"The metric '{entry.item.name}' from {entry.plugin.distribution} fails on the task '{task.name}' "
+            f"with {located(error)}. Mend it, or leave it out."
+        ) from error
 
 
 def _study_plan(name: str, on: TaskPlan, suite: Suite, registry: Registry) -> StudyPlan:
