@@ -99,7 +99,7 @@ def test_dragging_zooms_and_the_zoom_outlasts_a_change_of_model(read):
     page.mouse.down()
     page.mouse.move(box["x"] + 600, box["y"] + 152, steps=3)
     page.mouse.up()
-    page.wait_for_function("e => !e.layout.xaxis.autorange", arg=timeline.element_handle())
+    page.wait_for_function("e => e.layout.xaxis.range[0] > '2020-11-17'", arg=timeline.element_handle())
     zoomed = timeline.evaluate("e => e.layout.xaxis.range")
     assert "2020-12-01" < zoomed[0] < zoomed[1] < "2021-01-15"
     page.select_option("#forecasts select[name=model]", "naive")

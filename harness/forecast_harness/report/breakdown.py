@@ -14,6 +14,7 @@ from forecast_harness.report import labels
 from forecast_harness.report.charts import Chart, Spec, Values, axis, legend_above, pick, text
 from forecast_harness.report.looks import Look
 from forecast_harness.report.sample import evenly
+from forecast_harness.verdict.breakdown import MONTHS
 
 _NAMED_SERIES = 12  # more than these are named on hover only
 _MOST_SERIES = 1000
@@ -52,10 +53,13 @@ def _chart(
         caption += f" In order of {models[baseline or 0]}'s score." + ("" if named else " Hover for names.")
         if len(order) < len(keys):
             caption += f" An even sample of the {len(keys):,}."
+    elif by == "step":
+        order, x = np.arange(len(keys)), [int(key) for key in keys]
+        xaxis = axis("Steps ahead", dtick=-(-len(keys) // 12), showgrid=False)
     else:
-        order, x = np.arange(len(keys)), [int(key) for key in keys] if by == "step" else keys
-        xaxis = axis("Steps ahead", dtick=-(-len(keys) // 12)) if by == "step" else axis("Month")
-        xaxis["showgrid"] = False
+        first = pd.Timestamp(task.panel.clock()[task.test_start]).month - 1
+        order = np.argsort([(MONTHS.index(key) - first * (len(keys) < 12)) % 12 for key in keys])
+        x, xaxis = [keys[i] for i in order], axis("Month", showgrid=False)
     scores = scores[:, order]
     size = 7 if len(order) <= 100 else 4
     shared = {"x": x, "mode": "markers" if by == "series" else "lines+markers", "hovertemplate": "%{y:,.4~r}"}

@@ -99,8 +99,7 @@ def _history(task: Task, shown: Sample, values: Floats, clock: NDArray[Any], poi
             | {"hovertemplate": "%{x}: missing<extra></extra>"}
         )
         caption += " Red ticks mark missing values."
-    edges = clock[[0, task.validation_start, task.test_start, -1]]
-    bounds = labels.moments(edges) if task.panel.dated else edges.tolist()
+    bounds = labels.on_axis(clock[[0, task.validation_start, task.test_start, -1]])
     periods = (("Train", "rgba(0,0,0,0)"), ("Validation", "rgba(82,96,109,.09)"), ("Test", _SAND + "33"))
     shapes = [
         {"type": "rect", "x0": bounds[i], "x1": bounds[i + 1], "yref": "paper", "y0": 0, "y1": 1}

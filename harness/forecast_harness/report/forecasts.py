@@ -26,7 +26,7 @@ _CHOSEN = ("model", "series", "target", "step")
 
 
 def rows_by_model(forecasts: pd.DataFrame) -> dict[tuple[str, str], Ints]:
-    """By task and model. Their rows come in long runs, which `groupby` would sort at several times the memory."""
+    """By task and model. The rows come in long runs; `groupby` would take several times the memory."""
     if forecasts.empty:
         return {}
     task, model = forecasts["task"].array, forecasts["model"].array
@@ -81,7 +81,7 @@ def forecast_block(
         notes.append("Scores and worst misses use every point, and forecasts.parquet holds them all.")
     return Block(
         [
-            _timeline(task, shown, Values(clock[period]), observed, forecast, band, model),
+            _timeline(task, shown, clock[period], observed, forecast, band, model),
             _scatter(shown, observed, forecast, model, period.stop - period.start),
         ],
         {"model": list(rows), **shown.choices, "step": [_lead_name(task, lead) for lead in leads]},
@@ -139,16 +139,17 @@ def _grid(
 def _timeline(
     task: Task,
     shown: Sample,
-    time: Values,
+    clock: NDArray[Any],
     observed: Values,
     forecast: Values,
     band: list[Values],
     model: Spec,
 ) -> Chart:
+    time, width = Values(clock), 1.6 if len(clock) < 1000 else 1.1
     line = {"x": time, "mode": "lines", "hovertemplate": "%{y:,.5~r}"}
     traces = [
         {**line, "y": observed, "name": "Observed", "line": {"color": INK, "width": 1.1}},
-        {**line, "y": forecast, "name": model["name"], "line": {"color": model["colour"], "width": 1.6}},
+        {**line, "y": forecast, "name": model["name"], "line": {"color": model["colour"], "width": width}},
     ]
     if band:
         name = text(f"{100 * min(task.quantiles):g}% to {100 * max(task.quantiles):g}% quantiles")
@@ -159,7 +160,7 @@ def _timeline(
         "Observed and forecast",
         traces,
         {
-            "xaxis": axis(labels.time_name(task.panel), showgrid=False),
+            "xaxis": axis(labels.time_name(task.panel), showgrid=False, range=labels.on_axis(clock[[0, -1]])),
             "yaxis": axis(shown.title()),
             "hovermode": "x unified",
             **legend_above(),

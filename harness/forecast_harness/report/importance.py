@@ -38,7 +38,7 @@ def importance(trials: pd.DataFrame, ideal: float) -> dict[str, float]:
 
 
 def _terms(values: NDArray[Any]) -> Floats:
-    """[trial, term]: a parabola in a number's rank, which finds a best value inside a range, or a level a word."""
+    """[trial, term]: a parabola in a number's rank, since the best may lie mid-range; else a mean a value."""
     names, which = np.unique(values.astype(str), return_inverse=True)
     numbers = np.asarray(pd.to_numeric(values, errors="coerce"), dtype=float)
     if len(names) > 3 and np.isfinite(numbers).all():

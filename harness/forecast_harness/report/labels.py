@@ -63,6 +63,11 @@ def time_name(panel: Panel) -> str:
     return f"Time ({panel.timezone})" if panel.timezone else "Date"
 
 
+def on_axis(clock: NDArray[Any]) -> list[Any]:
+    """Times as plotly takes them in a layout."""
+    return moments(clock) if clock.dtype.kind == "M" else list(clock.tolist())
+
+
 def moments(clock: NDArray[Any]) -> list[str]:
     """Times, as exact as the finest of them needs."""
     if clock.dtype.kind != "M":

@@ -43,7 +43,7 @@ class Look:
 
 
 def looks(leaderboard: pd.DataFrame) -> dict[str, Look]:
-    """A colour for each architecture and a shape for each back end. Models that share both differ in shape."""
+    """A colour for each architecture and a shape for each back end. Variants take the next free shape."""
     models = leaderboard.sort_values("rank", kind="stable").drop_duplicates("model")
     colours = {BASELINE: GREY}
     unused = cycle(COLOURS)

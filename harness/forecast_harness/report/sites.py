@@ -92,7 +92,7 @@ def _layer(
         show=show,
         marker=folium.CircleMarker(radius=8, color=INK, weight=1, fill=True, fill_opacity=0.95),
         style_function=lambda feature: {"fillColor": fills[feature["id"]]},
-        tooltip=folium.GeoJsonTooltip(["tip"], labels=False),
+        on_each_feature=folium.JsCode("(site, marker) => marker.bindTooltip(site.properties.tip)"),
     )
 
 

@@ -65,9 +65,11 @@ def search_block(
     notes = [f"Trials: {states}."]
     if any(swept):
         hollow = ", and hollow ones were pruned" if (scored.state == "pruned").any() else ""
-        notes.append(f"In the last row of charts, grey marks are other models' trials{hollow}.")
+        notes.append(
+            f"In the charts of score against a parameter, grey marks are other models' trials{hollow}."
+        )
         if beyond := int(((values < limits[0]) | (values > limits[1])).sum()):
-            notes.append(f"It leaves out {labels.count(beyond, 'trial')} with a far worse score.")
+            notes.append(f"They leave out {labels.count(beyond, 'trial')} with a far worse score.")
     return Block(charts, {"model": list(studies)}, notes=notes)
 
 
@@ -125,7 +127,7 @@ def _importance(found: Mapping[str, Mapping[str, float]], looks: Mapping[str, Lo
         "Parameter importance",
         pick("model", traces),
         {
-            "xaxis": axis("Variance of the trials' ranks explained", tickformat=".0%", range=[0, 1]),
+            "xaxis": axis("Variance of the trials' ranks explained", tickformat=".0%", range=[0, 1.01]),
             "yaxis": NAMES_AXIS,
             "meta": _TOO_FEW,
         },

@@ -57,5 +57,5 @@ def _listen(port: int) -> socket.socket:
     except OSError as error:
         cause = os.strerror(error.errno or 0).lower()
         raise InputError(
-            f"Cannot serve on port {port} ({cause}). Choose another with --port, or any free one with --port 0."
+            f"Cannot serve on port {port} ({cause}). Choose another with --port; 0 takes any free one."
         ) from None

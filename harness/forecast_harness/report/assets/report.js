@@ -10,7 +10,7 @@ const TEMPLATE = {
   layout: {
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#45505b" },
     margin: { l: 10, r: 10, t: 10, b: 10 },
-    xaxis: { ...AXIS, showline: true },
+    xaxis: { ...AXIS, showline: true, autotickangles: [0, -45] },
     yaxis: AXIS,
     showlegend: false,
     legend: { font: { size: 11 } },
@@ -125,6 +125,10 @@ document.addEventListener("click", (event) => {
   if (link) event.preventDefault(), document.querySelector(link.getAttribute("href")).scrollIntoView();
 });
 
-addEventListener("beforeprint", () => document.querySelectorAll(".chart:not(.drawn)").forEach(draw));
+addEventListener("beforeprint", () => {
+  document.body.classList.remove("scripted");
+  document.querySelectorAll(".chart").forEach(draw);
+});
+addEventListener("afterprint", () => document.body.classList.add("scripted"));
 document.body.classList.add("scripted");
 showTask("1");
