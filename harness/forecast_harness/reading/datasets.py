@@ -36,7 +36,8 @@ def load_dataset(dataset: Dataset, options: Mapping[str, Any], data_dir: Path | 
         raise
     except Exception as error:
         raise InputError(
-            f"The dataset {dataset.name} failed to load: {located(error)}. Check its options, or mend its plugin."
+            f"The dataset {dataset.name} failed to load: {located(error)}. "
+            "Check its options, or mend its plugin."
         ) from error
     if not isinstance(table, Table):
         raise InputError(

@@ -149,8 +149,8 @@ def _try_out(entry: Entry[Metric], task: Task) -> None:
         entry.item.error(period.points(Forecast(point, bands)))
     except Exception as error:
         raise InputError(
-            f"The metric '{entry.item.name}' from {entry.plugin.distribution} fails on the task '{task.name}' "
-            f"with {located(error)}. Mend it, or leave it out."
+            f"The metric '{entry.item.name}' from {entry.plugin.distribution} fails on the task "
+            f"'{task.name}' with {located(error)}. Mend it, or leave it out."
         ) from error
 
 
