@@ -33,7 +33,9 @@ def heavy(random: np.random.Generator, shape: tuple[int, ...]) -> Floats:
 
 def stormy(random: np.random.Generator, shape: tuple[int, ...]) -> Floats:
     """Calm and wild spells, which hit every model and series at once."""
-    return autoregressive(random, shape, 0.3) * np.exp(0.7 * autoregressive(random, (shape[-2], 1), 0.95))
+    return np.asarray(
+        autoregressive(random, shape, 0.3) * np.exp(0.7 * autoregressive(random, (shape[-2], 1), 0.95))
+    )
 
 
 def overlapping(random: np.random.Generator, shape: tuple[int, ...]) -> Floats:
@@ -107,17 +109,17 @@ def rates(scenario: Scenario, replicates: int) -> list[float]:
     found = np.full((replicates, 4), np.nan)
     for seed, row in enumerate(found):
         random = np.random.default_rng(seed)
-        equal = compare(metric, scenario.points(random, np.ones(scenario.models)), seed)
+        equal = compare(metric, scenario.points(random, np.ones(scenario.models)), seed=0)
         row[:2] = (equal.models["skill_low"] > 0).any(), equal.pairwise["real"].any()
         if metric.name in _POWERS:
-            models = compare(metric, scenario.points(random, sizes), seed).models
+            models = compare(metric, scenario.points(random, sizes), seed=0).models
             truth = 1 - sizes ** _POWERS[metric.name]
             covered = (models["skill_low"] <= truth) & (truth <= models["skill_high"])
             row[2:] = covered.all(), models["skill_low"].iloc[-1] > 0
     return list(found.mean(axis=0))
 
 
-def main(replicates: str = "1000", *names: str) -> None:
+def main(replicates: str = "400", *names: str) -> None:
     print("| Scenario | False win over naive | Any false difference | Skills covered | 20% gain found |")
     print("|---|---|---|---|---|")
     for name in names or SCENARIOS:

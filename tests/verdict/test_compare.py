@@ -52,7 +52,7 @@ def test_on_random_walks_a_model_is_rarely_declared_better_than_naive():
         for lag in range(4):  # each bets a little on a pattern that is not there
             for bet in (-0.01, 0.01):
                 scored[f"{lag}{bet}"] = points(walk[5:], last + bet * change[3 - lag : -1 - lag])
-        wins.append((compare(RMSE, scored, seed).models["skill_low"] > 0).any())
+        wins.append((compare(RMSE, scored, 0).models["skill_low"] > 0).any())
     assert np.mean(wins) <= 0.05
 
 

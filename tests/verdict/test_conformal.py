@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 
 from forecast_harness.contracts.task import Task, visible
 from forecast_harness.registry.discovery import load_registry
-from forecast_harness.suite.schema import TaskSpec
+from forecast_harness.suite.task_spec import TaskSpec
 from forecast_harness.suite.tasks import load_task
 from forecast_harness.verdict.conformal import Calibration, calibrate
 from verdict.made_up import panel

@@ -7,7 +7,7 @@ from pathlib import Path
 from forecast_harness.authoring.findings import Broken, Finding, Skip, in_turn
 from forecast_harness.contracts.dataset import Dataset
 from forecast_harness.registry.catalogue import Entry, Plugin, Registry
-from forecast_harness.suite.schema import TaskSpec
+from forecast_harness.suite.task_spec import TaskSpec
 from forecast_harness.suite.tasks import load_task
 
 _MENDS = {
@@ -26,7 +26,9 @@ def check_dataset(subject: str, dataset: Dataset, data_dir: Path | None) -> list
                 option.VAR_POSITIONAL,
             ):
                 raise Skip(f"its option '{option.name}' has no default")
-        return load_task(TaskSpec(dataset=dataset.name), registry, data_dir).task.panel.fingerprint()
+        return load_task(
+            TaskSpec.model_validate({"dataset": dataset.name}), registry, data_dir
+        ).task.panel.fingerprint()
 
     first = cache(fingerprint)
 

@@ -78,7 +78,7 @@ def _mixed(models: Sequence[Points], weights: Floats, fold: Ints) -> Points:
     forecast = np.zeros(len(first))
     bands = [model.quantiles for model in models if model.quantiles is not None]
     quantiles = np.zeros(bands[0].shape) if len(bands) == len(models) else None
-    for member in np.flatnonzero(weights.any(axis=0)):
+    for member in np.flatnonzero(weights.any(axis=0)).tolist():
         share = weights[fold, member]
         forecast += share * models[member].forecast
         if quantiles is not None:

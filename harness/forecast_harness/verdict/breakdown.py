@@ -34,7 +34,7 @@ def breakdown(metric: Metric, points: Mapping[str, Points], panel: Panel) -> pd.
         columns = (
             np.repeat(list(points), len(present)),
             by,
-            [names[index] for index in present] * len(points),
+            [names[index] for index in present.tolist()] * len(points),
             np.tile(counts[present], len(points)),
             scores.ravel(),
             skill(errors, baseline).ravel(),

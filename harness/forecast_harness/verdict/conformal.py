@@ -99,7 +99,7 @@ def calibrate(origins: Origins, actual: Floats, point: Floats, levels: Sequence[
     overall = total.sum(axis=0) / np.maximum(count.sum(axis=0), 1)
     typical = np.where(total > 0, total / np.maximum(count, 1), np.maximum(overall, 1e-12))
     signs = _Signs.at(origins, typical[origins.series])
-    never_negative = ~(signs.been_negative.any(axis=0) | (actual < 0).any(axis=(0, 1)))
+    never_negative = np.asarray(~(signs.been_negative.any(axis=0) | (actual < 0).any(axis=(0, 1))))
 
     sources = list(_sources(miss))
     mix, scaled = np.zeros((horizon, targets, _SIGNS)), np.empty(miss.shape)

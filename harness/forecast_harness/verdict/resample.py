@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -45,8 +45,6 @@ def resample(metric: Metric, models: Sequence[Points], seed: int) -> Resamples |
     times = np.count_nonzero(np.bincount(first.time))
     if times < max(FEWEST_TIMES, _FEWEST_BLOCKS * int(first.step.max())):
         return None
-    from arch.bootstrap import CircularBlockBootstrap
-
     many_series = metric.pooling == "series" and np.count_nonzero(np.bincount(first.group)) > _MANY_SERIES
     costly = many_series or not isinstance(metric.score, FromMeans)
     run = time_runs(first, _RUNS_IF_COSTLY if costly else _RUNS)
@@ -61,9 +59,17 @@ def resample(metric: Metric, models: Sequence[Points], seed: int) -> Resamples |
     wanted = max(1, overlap, _BLOCK_STRETCH * _block_length(np.abs(scorer(all_but_one) - ideal)))
     block = min(math.ceil(wanted), runs // _FEWEST_BLOCKS)
 
-    bootstrap = CircularBlockBootstrap(block, np.arange(runs), seed=seed % 2**32)
-    draws = np.array([bootstrap.update_indices() for _ in range(_DRAWS_IF_COSTLY if costly else _DRAWS)])
+    draws = _draws(runs, block, _DRAWS_IF_COSTLY if costly else _DRAWS, seed)
     return Resamples(np.abs(scorer(draws) - ideal), runs / block)
+
+
+@lru_cache(maxsize=32)
+def _draws(runs: int, block: int, count: int, seed: int) -> Ints:
+    """[draw, run]. Drawing costs more than scoring a small task, and tasks often ask for the same."""
+    from arch.bootstrap import CircularBlockBootstrap
+
+    bootstrap = CircularBlockBootstrap(block, np.arange(runs), seed=seed)
+    return np.array([bootstrap.update_indices() for _ in range(count)], dtype=np.int16)
 
 
 def _block_length(left_out: Floats) -> float:

@@ -9,7 +9,6 @@ from forecast_harness import Ensemble, Floats
 _SLACK = 0.01  # the share of validation error given up for a broader start, which carries over better
 _START_VOTES = 10  # the start counts as this many rounds
 _ROUNDS = 30
-_LEAST_GAIN = 5e-4  # a round that gains a smaller share of the error is fitting noise
 
 
 def weigh(forecasts: Floats, error: Callable[[Floats], float]) -> Floats:
@@ -26,7 +25,7 @@ def weigh(forecasts: Floats, error: Callable[[Floats], float]) -> Floats:
         candidates = blended + (forecasts - blended) / (cast + 1)
         errors = np.array([error(candidate) for candidate in candidates])
         best = int(errors.argmin())
-        if not errors[best] < current * (1 - _LEAST_GAIN):
+        if errors[best] >= current:
             break
         votes[best] += 1
         blended, current = candidates[best], errors[best]
