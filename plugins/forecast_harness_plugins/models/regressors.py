@@ -79,7 +79,7 @@ class _Regressors:
     params: Params
 
     def predict(self, origins: Origins) -> Floats:
-        encoded, at = self.codec.encoder.locate(origins)
+        encoded, at = self.codec.encoder.locate(origins, self.table.lags)
         output = np.zeros((len(at), *self.codec.step_scale.shape))
         for start in range(0, len(at), _CHUNK):
             part = slice(start, start + _CHUNK)

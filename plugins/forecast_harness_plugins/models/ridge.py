@@ -24,7 +24,7 @@ class _Ridge:
     coefficients: Floats  # [step, column, target]: shared columns, stepwise ones, the intercept
 
     def predict(self, origins: Origins) -> Floats:
-        encoded, at = self.codec.encoder.locate(origins)
+        encoded, at = self.codec.encoder.locate(origins, self.table.lags)
         output = [self._output(encoded, at[i : i + _CHUNK]) for i in range(0, len(at), _CHUNK)]
         return self.codec.forecast(origins, encoded, at, np.concatenate(output))
 

@@ -1,7 +1,7 @@
-"""Learn from training rows how to encode a panel, and encode any panel with the same columns."""
+"""Encode any panel that has the training columns, and decode outputs to own units."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -9,15 +9,13 @@ import numpy as np
 from forecast_harness import Floats, InputError, Ints, Origins, Panel, forward_fill
 from forecast_harness_plugins.models.inputs import calendar
 from forecast_harness_plugins.models.inputs.encoded import Encoded
-from forecast_harness_plugins.models.inputs.scaling import Method, Root, Scaled, Scaler, fit_scaler
-from forecast_harness_plugins.models.inputs.statics import MAX_INDICATORS, Static, fit_static
+from forecast_harness_plugins.models.inputs.scaling import Method, Root, Scaled, Scaler
+from forecast_harness_plugins.models.inputs.statics import Static
 
 Role: TypeAlias = Literal["target", "past", "known"]
 
 _LIMIT = 20.0  # spreads; one wild reading must not swamp a window
-_GAPPY = 0.01  # share of gaps that earns a column a flag
-_RECENT = 56  # steps in a recent mean, at least
-_DRIFTING, _TRENDING = 0.3, 0.8  # shares of a column's variance that are slow
+_CHUNK_STEPS = 100_000
 
 
 @dataclass(frozen=True)
@@ -79,47 +77,42 @@ class Encoder:
             saved["cycles"],
         )
 
-    def locate(self, origins: Origins) -> tuple[Encoded, Ints]:
-        """Encode the series that the origins lie in, and give each origin's row."""
+    def locate(self, origins: Origins, lags: int) -> tuple[Encoded, Ints]:
+        """Encode as much of the panel as the origins' windows reach, and give each origin's row."""
         chosen, position = np.unique(origins.series, return_inverse=True)
-        return self.encode(origins.panel, chosen), position * len(origins.panel) + origins.time
+        start = max(0, int(origins.time.min()) - lags - origins.horizon)
+        encoded = self.encode(origins.panel, chosen, start)
+        return encoded, position * encoded.length + origins.time - start
 
-    def encode(self, panel: Panel, chosen: Ints) -> Encoded:
-        """Encode the chosen series a column at a time, which bounds the working memory."""
-        style, size = self.style, len(chosen) * len(panel)
+    def encode(self, panel: Panel, chosen: Ints, start: int = 0) -> Encoded:
+        """Encode the chosen series, a few at a time to bound the memory, and keep the steps from `start`."""
+        length, count = len(panel) - start, len(self.targets)
+        changes = count if self.style.anchored else 0
+        inputs = (self.targets if self.style.history else ()) + self.covariates
+        width = changes + sum(column.width for column in inputs)
+        rows = np.empty((len(chosen), length, width), np.float32)
+        anchor, unit = np.empty((2, len(chosen), length, count))
         position = {name: i for i, name in enumerate(self.series)}
         series = np.array([position.get(panel.series[i], -1) for i in chosen])
-        changes = len(self.targets) if style.anchored else 0
-        inputs = (self.targets if style.history else ()) + self.covariates
-        rows = np.empty((size, changes + sum(column.width for column in inputs)), np.float32)
-        anchor, unit = np.empty((size, len(self.targets))), np.empty((size, len(self.targets)))
-        feature = changes
-        for i, column in enumerate(self.targets + self.covariates):
-            values = _read(panel, column.role, column.name, chosen)
-            if column.labels:
-                features = list(_indicators(values, panel.categories.get(column.name, ()), column.labels))
-            else:
-                scaled = column.scaler.apply(values, series, running=style.anchored)
-                features = [scaled.relative(scaled.value - scaled.centre)]
-                features += [scaled.above_recent(column.recent)] if column.recent else []
-            if column.role == "target":
-                anchor[:, i] = (scaled.value if style.anchored else scaled.centre).ravel()
-                unit[:, i] = scaled.spread.ravel()
-                if not style.history:
-                    continue
-                if style.anchored:
-                    begun = np.logical_or.accumulate(~np.isnan(values), axis=1)
-                    unit[:, i] *= begun.ravel()
-                    rows[:, i] = (_changes(scaled, begun) / column.change).ravel().clip(-_LIMIT, _LIMIT)
-            for each in features + [np.isnan(values) * 1.0] * column.flagged:
-                rows[:, feature] = each.ravel().clip(-_LIMIT, _LIMIT)
-                feature += 1
-        known = sum(column.width for column in inputs if column.role == "known")
-        phases = calendar.phases(panel, self.cycles)
-        dates = calendar.expand(phases, self.cycles)
-        statics, codes = self._statics(panel, chosen)
+        size = max(1, _CHUNK_STEPS // len(panel))
+        for part in (slice(first, first + size) for first in range(0, len(chosen), size)):
+            targets = [self._scale(panel, column, chosen[part], series[part]) for column in self.targets]
+            for i, scaled in enumerate(targets):
+                anchor[part, :, i] = (scaled.value if changes else scaled.centre)[:, start:]
+                unit[part, :, i] = (scaled.spread * scaled.begun if changes else scaled.spread)[:, start:]
+            for i, feature in enumerate(self._features(panel, chosen[part], series[part], targets)):
+                rows[part, :, i] = feature[:, start:].clip(-_LIMIT, _LIMIT)
+        phases = calendar.phases(panel, self.cycles)[start:]
         return Encoded(
-            rows, changes, feature - known, len(panel), phases, dates, statics, codes, anchor, unit
+            rows.reshape(len(chosen) * length, width),
+            changes,
+            width - sum(column.width for column in inputs if column.role == "known"),
+            length,
+            phases,
+            calendar.expand(phases, self.cycles),
+            *self._statics(panel, chosen),
+            anchor.reshape(-1, count),
+            unit.reshape(-1, count),
         )
 
     def decode(self, encoded: Encoded, at: Ints, output: Floats, names: tuple[str, ...]) -> Floats:
@@ -139,6 +132,30 @@ class Encoder:
         """The number of codes of each text static."""
         return tuple(len(static.labels) + 1 for static in self.statics if static.labels)
 
+    def _scale(self, panel: Panel, column: Column, chosen: Ints, series: Ints) -> Scaled:
+        values = read_column(panel, column.role, column.name, chosen)
+        return column.scaler.apply(values, series, running=self.style.anchored)
+
+    def _features(self, panel: Panel, chosen: Ints, series: Ints, targets: list[Scaled]) -> Iterator[Floats]:
+        """Each feature as [series, time], in the order of `Encoded.rows`."""
+        if self.style.anchored:
+            yield from (
+                one.changes() / column.change for one, column in zip(targets, self.targets, strict=True)
+            )
+        for i, column in enumerate(self.targets + self.covariates):
+            if column.role == "target" and not self.style.history:
+                continue
+            if column.labels:
+                codes = read_column(panel, column.role, column.name, chosen)
+                yield from _indicators(codes, panel.categories.get(column.name, ()), column.labels)
+            else:
+                scaled = targets[i] if i < len(targets) else self._scale(panel, column, chosen, series)
+                yield scaled.relative(scaled.value - scaled.centre)
+                if column.recent:
+                    yield scaled.above_recent(column.recent)
+            if column.flagged:
+                yield np.isnan(read_column(panel, column.role, column.name, chosen)).astype(np.float32)
+
     def _statics(self, panel: Panel, chosen: Ints) -> tuple[Floats, Ints]:
         columns: list[Floats] = [np.zeros((len(chosen), 0))]
         codes: list[Ints] = [np.zeros((len(chosen), 0), np.int32)]
@@ -152,92 +169,13 @@ class Encoder:
         return np.concatenate(columns, axis=1, dtype=np.float32), np.concatenate(codes, axis=1)
 
 
-def fit_encoder(panel: Panel, style: Style) -> Encoder:
-    """Learn every scale, label and flag from this panel alone."""
-    roles: dict[Role, tuple[str, ...]] = {"past": panel.past_names, "known": panel.known_names}
-    targets = tuple(_fit_target(panel, name, style) for name in panel.target_names)
-    # A covariate's level helps to place a steady target, and can only mislead about one that drifts.
-    drift = _DRIFTING if all(column.scaler.window for column in targets) else _TRENDING
-    covariates = [_fit_covariate(panel, role, name, style, drift) for role in roles for name in roles[role]]
-    statics = (fit_static(name, values) for name, values in panel.static.items())
-    return Encoder(
-        style,
-        panel.series,
-        targets,
-        tuple(_share_flags(panel, filter(None, covariates))),
-        tuple(filter(None, statics)),
-        calendar.choose_cycles(panel) if style.adaptive else {},
-    )
-
-
-def _fit_target(panel: Panel, name: str, style: Style) -> Column:
-    everyone = np.arange(len(panel.series))
-    values = _read(panel, "target", name, everyone)
-    seen = ~np.isnan(values)
-    if not seen.any():
-        raise InputError(f"'{name}' has no values in the training period. Start validation later.")
-    scaler = fit_scaler(values, style.target_scaling, _window(panel, style), _DRIFTING, style.bend)
-    scaled = scaler.apply(values, everyone, running=style.anchored)
-    change = np.sqrt(np.mean(_changes(scaled, np.logical_or.accumulate(seen, axis=1))[seen] ** 2))
-    return Column(
-        name,
-        "target",
-        scaler,
-        flagged=style.adaptive and _gappy(seen),
-        recent=0 if scaler.window else _window(panel, style),
-        change=float(change) or 1.0,
-        floored=bool(style.adaptive and (scaler.root.knee or np.nanmin(values) == 0)),
-    )
-
-
-def _fit_covariate(panel: Panel, role: Role, name: str, style: Style, drift: float) -> Column | None:
-    values = _read(panel, role, name, np.arange(len(panel.series)))
-    seen = ~np.isnan(values)
-    column = Column(name, role, Scaler(Root(), (), ()), flagged=style.adaptive and _gappy(seen))
-    if not seen.any() or (np.nanmin(values) == np.nanmax(values) and not column.flagged):
-        return None
-    if name not in panel.categories:
-        method: Method = "adaptive" if style.adaptive else "minmax"
-        return replace(column, scaler=fit_scaler(values, method, _window(panel, style), drift, style.bend))
-    counts = zip(-np.bincount(values[seen].astype(int)), panel.categories[name], strict=False)
-    return replace(column, labels=tuple(label for count, label in sorted(counts)[:MAX_INDICATORS] if count))
-
-
-def _share_flags(panel: Panel, covariates: Iterable[Column]) -> Iterator[Column]:
-    """Columns that are absent together, as when a logger is down, need one flag between them."""
-    patterns = set()
-    for column in covariates:
-        if column.flagged:
-            gaps = np.isnan(_read(panel, column.role, column.name, np.arange(len(panel.series))))
-            pattern = column.role, np.packbits(gaps).tobytes()
-            column = replace(column, flagged=pattern not in patterns)
-            patterns.add(pattern)
-        yield column
-
-
-def _window(panel: Panel, style: Style) -> int:
-    """Whole seasons. Without an anchor the level is all that a model has, so then it is never removed."""
-    return -(-_RECENT // panel.season) * panel.season if style.anchored else 0
-
-
-def _read(panel: Panel, role: Role, name: str, chosen: Ints) -> Floats:
+def read_column(panel: Panel, role: Role, name: str, chosen: Ints) -> Floats:
+    """[series, time] float64."""
     names = getattr(panel, f"{role}_names")
     if name not in names:
         raise InputError(f"The model was fitted with the {role} column '{name}'. Add it to the data.")
     values: Floats = getattr(panel, role)[chosen, :, names.index(name)].astype(float, copy=False)
     return values
-
-
-def _gappy(seen: np.ndarray[Any, Any]) -> bool:
-    """Only gaps inside a series count: a ragged panel is not a gappy one."""
-    inside = np.logical_or.accumulate(seen, axis=1) & np.logical_or.accumulate(seen[:, ::-1], axis=1)[:, ::-1]
-    return bool(seen.sum() < (1 - _GAPPY) * inside.sum())
-
-
-def _changes(scaled: Scaled, begun: np.ndarray[Any, Any]) -> Floats:
-    change = np.zeros(begun.shape)
-    change[:, 1:] = np.diff(scaled.value) * begun[:, :-1]
-    return scaled.relative(change)
 
 
 def _indicators(codes: Floats, given: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Floats]:

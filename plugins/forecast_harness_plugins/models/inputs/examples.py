@@ -6,7 +6,8 @@ import numpy as np
 
 from forecast_harness import Floats, InputError, Ints, Training
 from forecast_harness_plugins.models.inputs.encoded import Encoded
-from forecast_harness_plugins.models.inputs.encoder import Encoder, Style, fit_encoder
+from forecast_harness_plugins.models.inputs.encoder import Encoder, Style
+from forecast_harness_plugins.models.inputs.learning import fit_encoder
 
 _SAMPLE_CELLS = 500_000
 _MAX_WEIGHT = 20.0

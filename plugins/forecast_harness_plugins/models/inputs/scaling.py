@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from forecast_harness import Floats, Ints, forward_fill
 
@@ -43,10 +44,18 @@ class Scaled:
     value: Floats  # gaps hold the last value, and steps before the first hold the centre
     centre: Floats
     spread: Floats  # zero while a series has shown no variation
+    begun: NDArray[np.bool_]
 
     def above_recent(self, window: int) -> Floats:
         """How far each value stands above the mean of the latest ones, in spreads."""
-        return self.relative(self.value - _trailing_mean(self.value, window))
+        recent = _trailing_mean(np.where(self.begun, self.value, np.nan), window)
+        return self.relative(np.where(self.begun, self.value - recent, 0))
+
+    def changes(self) -> Floats:
+        """Each value less the one before, in spreads."""
+        change = np.zeros(self.value.shape)
+        change[:, 1:] = np.diff(self.value) * self.begun[:, :-1]
+        return self.relative(change)
 
     def relative(self, difference: Floats) -> Floats:
         """A difference of values, in spreads."""
@@ -82,8 +91,9 @@ class Scaler:
             spread[new] = np.sqrt(_trailing_mean(deviation**2, value.shape[1]))
         centre = np.where(np.isnan(centre), self.centres[-1], centre)
         spread = np.where(np.isnan(spread), 0.0 if running else self.spreads[-1], spread)
-        value = np.where(np.isnan(value), centre, value)
-        return Scaled(value, np.broadcast_to(centre, value.shape), np.broadcast_to(spread, value.shape))
+        begun = ~np.isnan(value)
+        centre, spread = np.broadcast_to(centre, value.shape), np.broadcast_to(spread, value.shape)
+        return Scaled(np.where(begun, value, centre), centre, spread, begun)
 
 
 def fit_scaler(values: Floats, method: Method, window: int, drift: float, bend: bool) -> Scaler:

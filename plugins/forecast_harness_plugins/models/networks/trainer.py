@@ -56,7 +56,7 @@ class _Fitted:
         asked = {} if self.asked is None else self.asked
         if origins not in asked:
             asked.clear()
-            encoded, at = self.codec.encoder.locate(origins)
+            encoded, at = self.codec.encoder.locate(origins, self.shape.lags)
             asked[origins] = encoded, at, self.network.place(encoded.rows)
         return asked[origins]
 
