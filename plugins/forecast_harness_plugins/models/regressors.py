@@ -125,7 +125,7 @@ def _fit(estimator: Regressor | Factory, trees: bool, training: Training) -> _Re
             return None
         kept = np.sort(rng.permutation(len(origin))[:limit])
         origin, step = origin[kept], step[kept] + low
-        fresh = _fresh(estimator, params, training.seed)
+        fresh: Regressor = _fresh(estimator, params, training.seed)
         weights = weight[origin, step, target]
         weighted = np.ptp(weights) > 0 and has_fit_parameter(fresh, "sample_weight")
         rows = _rows(table, encoded, shared[origin], at[origin], step + 1)

@@ -24,11 +24,13 @@ class Encoded:
 
     def behind(self, at: Ints, back: Ints) -> Ints:
         """[origin, len(back)] the rows that many steps earlier, stopping at the start of the series."""
-        return np.maximum(at[:, None] - back, (at - at % self.length)[:, None])
+        rows: Ints = np.maximum(at[:, None] - back, (at - at % self.length)[:, None])
+        return rows
 
     def ahead(self, at: Ints, steps: Ints) -> Ints:
         """The rows `steps` later, broadcast against `at`, stopping at the end of the series."""
-        return np.minimum(at + steps, at - at % self.length + self.length - 1)
+        rows: Ints = np.minimum(at + steps, at - at % self.length + self.length - 1)
+        return rows
 
     def future(self, at: Ints, horizon: int) -> Floats:
         """[origin, column]: known covariates at every step, the calendar at the first, and the statics."""

@@ -90,7 +90,7 @@ class Encoder:
         changes = count if self.style.anchored else 0
         inputs = (self.targets if self.style.history else ()) + self.covariates
         width = changes + sum(column.width for column in inputs)
-        rows = np.empty((len(chosen), length, width), np.float32)
+        rows = _aligned(len(chosen) * length * width).reshape(len(chosen), length, width)
         anchor, unit = np.empty((2, len(chosen), length, count))
         position = {name: i for i, name in enumerate(self.series)}
         series = np.array([position.get(panel.series[i], -1) for i in chosen])
@@ -176,6 +176,12 @@ def read_column(panel: Panel, role: Role, name: str, chosen: Ints) -> Floats:
         raise InputError(f"The model was fitted with the {role} column '{name}'. Add it to the data.")
     values: Floats = getattr(panel, role)[chosen, :, names.index(name)].astype(float, copy=False)
     return values
+
+
+def _aligned(size: int) -> Floats:
+    """Empty float32 that starts on a 64-byte boundary, which TensorFlow can use without a copy."""
+    spare = np.empty(size + 16, np.float32)
+    return spare[-spare.ctypes.data % 64 // 4 :][:size]
 
 
 def _indicators(codes: Floats, given: tuple[str, ...], labels: tuple[str, ...]) -> Iterator[Floats]:

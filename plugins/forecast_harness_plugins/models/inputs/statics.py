@@ -32,7 +32,8 @@ class Static:
         if self.labels:
             return np.equal.outer(self.codes(values), 1 + np.arange(len(self.labels[:MAX_INDICATORS]))) * 1.0
         numbers = np.array([np.nan if isinstance(value, str) else value for value in values], float)
-        return np.nan_to_num((numbers[:, None] - self.centre) / self.spread).clip(-5, 5)
+        scaled: Floats = np.nan_to_num((numbers[:, None] - self.centre) / self.spread)
+        return scaled.clip(-5, 5)
 
 
 def fit_static(name: str, values: Sequence[Value]) -> Static | None:

@@ -43,7 +43,7 @@ class Table:
             readings = at + np.ceil(np.arange(1, 5)[:, None] / 4 * (later - at)).astype(int)
             columns.append(known[readings].mean(axis=0))
         if self.trees:
-            columns += [step[:, None], *self._seasonal(encoded, at, step)]
+            columns += [step[:, None].astype(np.float32), *self._seasonal(encoded, at, step)]
         return np.concatenate(columns, axis=1, dtype=np.float32)
 
     def _blocks(self, encoded: Encoded) -> list[tuple[int, int]]:
@@ -66,7 +66,7 @@ class Table:
         others = rows[:, count:]
         for start, end in self._blocks(encoded):
             back = np.arange(start, end, -(-(end - start) // _READINGS))
-            block = sum(others[index] for index in encoded.behind(at, back).T) / len(back)
+            block = others[encoded.behind(at, back).T].mean(axis=0)
             columns.append(others[at] - block if self.trees and start else block)
         return np.concatenate(columns, axis=1, dtype=np.float32)
 
