@@ -1,27 +1,16 @@
 """Take the README's two pictures again: python docs/screenshots.py RESULTS SUITE"""
 
 import argparse
-import io
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
 IMAGES = Path(__file__).parent / "images"
 HARNESS = [sys.executable, "-m", "forecast_harness"]
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-
-
-def save(picture: bytes, name: str) -> None:
-    """With a palette, which takes a third of the bytes."""
-    IMAGES.mkdir(exist_ok=True)
-    image = Image.open(io.BytesIO(picture)).convert("RGB")
-    image.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
-        IMAGES / name, optimize=True
-    )
 
 
 def report(page: Page, file: Path) -> None:
@@ -30,7 +19,7 @@ def report(page: Page, file: Path) -> None:
     page.goto(file.resolve().as_uri())
     page.locator("#task-1 .chart").last.locator(".main-svg").first.wait_for()
     bottom = page.locator("#task-1").evaluate("block => block.getBoundingClientRect().bottom")
-    save(page.screenshot(clip={"x": 0, "y": 0, "width": 1180, "height": bottom + 24}), "report.png")
+    page.screenshot(path=IMAGES / "report.png", clip={"x": 0, "y": 0, "width": 1180, "height": bottom + 24})
 
 
 def mlflow(page: Page, results: Path, suite: str) -> None:
@@ -38,10 +27,10 @@ def mlflow(page: Page, results: Path, suite: str) -> None:
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
-            page.set_viewport_size({"width": 1500, "height": 780})
+            page.set_viewport_size({"width": 1660, "height": 780})
             page.goto(server.stdout.readline().strip(), wait_until="networkidle")
             page.locator('.ag-cell[col-id="metrics.`rank`"]').first.wait_for()
-            save(page.screenshot(), "mlflow.png")
+            page.screenshot(path=IMAGES / "mlflow.png")
         finally:
             server.terminate()
 
@@ -53,7 +42,7 @@ def main() -> None:
     given = parser.parse_args()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        page = browser.new_page(device_scale_factor=1.25)
+        page = browser.new_page()
         report(page, given.results / given.suite / "report.html")
         mlflow(page, given.results, given.suite)
 

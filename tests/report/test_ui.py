@@ -4,6 +4,8 @@ import signal
 import socket
 import subprocess
 from contextlib import contextmanager
+from functools import partial
+from subprocess import PIPE
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
@@ -39,9 +41,9 @@ def study(tmp_path_factory):
 @contextmanager
 def harness_ui(folder):
     command = [*kit.HARNESS, "ui", "--port", "0"]
-    with subprocess.Popen(
-        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as ui:
+    # A shell makes its background jobs, and so their children, ignore Ctrl-C.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, cwd=folder, stdout=PIPE, stderr=PIPE, text=True, preexec_fn=listen) as ui:
         try:
             yield ui, ui.stdout.readline().strip()
         finally:

@@ -195,7 +195,8 @@ def _quartiles(values: Floats) -> Floats:
     last = np.maximum(np.isfinite(values).sum(axis=2, keepdims=True) - 1, 0)
     place = last * np.array([0.25, 0.5, 0.75])
     below, above = (np.take_along_axis(ordered, f(place).astype(int), axis=2) for f in (np.floor, np.ceil))
-    return np.moveaxis(below + (above - below) * (place % 1), 2, 0)
+    quartiles: Floats = below + (above - below) * (place % 1)
+    return quartiles.transpose(2, 0, 1)
 
 
 def _correlation(task: Task, shown: Sample, values: Floats) -> list[Chart]:

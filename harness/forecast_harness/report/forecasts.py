@@ -115,7 +115,8 @@ def _times(panel: Panel, column: pd.Series, rows: Ints) -> Ints:
         grid = pd.to_datetime(times, utc=True, format="ISO8601").tz_localize(None).as_unit("us").to_numpy()
     else:
         grid = times.to_numpy(np.int64)
-    return np.searchsorted(panel.times, grid)[codes]
+    places: Ints = np.searchsorted(panel.times, grid)[codes]
+    return places
 
 
 def _grid(

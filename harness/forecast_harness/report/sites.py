@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
 
 import folium
 import numpy as np
@@ -12,9 +13,12 @@ import pandas as pd
 from branca.colormap import LinearColormap
 
 from forecast_harness.contracts.outcome import BASELINE
+from forecast_harness.contracts.panel import Floats
 from forecast_harness.contracts.task import Task
 from forecast_harness.report import labels
 from forecast_harness.report.looks import FAINT, INK
+
+_Writer: TypeAlias = Callable[[Iterable[float]], list[str]]
 
 # ColorBrewer's YlGnBu and PuOr, both safe for colour-blind readers.
 _LEVEL = ("#ffffcc", "#a1dab4", "#41b6c4", "#2c7fb8", "#253494")
@@ -36,11 +40,11 @@ def site_map(task: Task, model: str, breakdown: pd.DataFrame) -> str:
     level = dict(zip(panel.series, pd.DataFrame(panel.target[:, :, 0].T).mean(), strict=True))
     levels, skills = (np.array([of.get(name, math.nan) for name in placed]) for of in (level, skill))
 
-    layers = []
+    layers: list[tuple[str, Floats, tuple[str, ...], tuple[float, float], _Writer]] = []
     if np.isfinite(skills).any():
         reach = float(np.nanquantile(np.abs(skills), 0.95)) or 1.0
         title = f"Skill of {model} against {BASELINE}"
-        layers.append((title, skills, _SKILL, (-reach, reach), lambda v: [labels.percent(x) for x in v]))
+        layers.append((title, skills, _SKILL, (-reach, reach), _percents))
     low, high = (np.nanmin(levels), np.nanmax(levels)) if np.isfinite(levels).any() else (0, 1)
     title = f"Mean {labels.quantity(panel, panel.target_names[0])}"
     layers.insert(0, (title, levels, _LEVEL, (low, high if high > low else low + 1), labels.numbers))
@@ -70,6 +74,10 @@ def site_map(task: Task, model: str, breakdown: pd.DataFrame) -> str:
     root.header.add_child(folium.Element(f"<title>{_text(task.name)}: sites</title>"))
     root.html.add_child(folium.Element(f'<div style="{_PANEL}">{legend}</div>'))
     return str(root.render())
+
+
+def _percents(shares: Iterable[float]) -> list[str]:
+    return [labels.percent(share) for share in shares]
 
 
 def _text(words: str) -> str:

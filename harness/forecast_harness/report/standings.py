@@ -11,12 +11,11 @@ from typing import Any
 
 import pandas as pd
 
-from forecast_harness.contracts.outcome import BASELINE
+from forecast_harness.contracts.outcome import BASELINE, LEADING, TRAILING
 from forecast_harness.contracts.task import Task
 from forecast_harness.report import labels
 from forecast_harness.report.charts import Block, Chart, Spec, axis, rule, text
 from forecast_harness.report.looks import Look
-from forecast_harness.results.leaderboard import LEADING, TRAILING
 from forecast_harness.verdict.summary import across_tasks, grouped
 from forecast_harness.verdict.words import in_words
 

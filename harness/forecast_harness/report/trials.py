@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -180,7 +181,9 @@ def _scale(distinct: Floats) -> Spec:
 def _curves(
     curves: Mapping[str, pd.DataFrame | None], looks: Mapping[str, Look], score: str, ideal: float
 ) -> list[Chart]:
-    errors = [[] if curve is None else np.abs(curve.validation - ideal) for curve in curves.values()]
+    errors: list[Any] = [
+        [] if curve is None else np.abs(curve.validation - ideal) for curve in curves.values()
+    ]
     best = [
         [rule(int(curve.epoch.iloc[np.nanargmin(error)]))]
         if curve is not None and np.isfinite(error).any()
@@ -201,7 +204,11 @@ def _curves(
             ]
             for model, curve in curves.items()
         ]
-        layout = {"xaxis": axis("Epoch", dtick=ticks), "yaxis": axis(name), "shapes": pick("model", best)}
+        layout: Spec = {
+            "xaxis": axis("Epoch", dtick=ticks),
+            "yaxis": axis(name),
+            "shapes": pick("model", best),
+        }
         layout |= {"meta": "This model does not train in epochs."}
         return Chart(title, pick("model", traces), layout, caption, height=240)
 

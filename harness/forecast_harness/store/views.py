@@ -50,7 +50,7 @@ def _trials(plan: Plan, on: TaskPlan) -> dict[str, Any]:
     columns = (
         _columns("metrics", "validation", "epochs") + _columns("params", *axes) + _columns("tags", "state")
     )
-    charts = [
+    charts: list[dict[str, Any]] = [
         {"type": "PARALLEL", "selectedParams": axes, "selectedMetrics": ["validation"], "showAllRuns": True},
         {"type": "LINE", "metricKey": "epoch_validation", "xAxisKey": "step"},
         {"type": "LINE", "metricKey": "epoch_training_loss", "xAxisKey": "step"},
@@ -75,6 +75,7 @@ def _table(condition: str, columns: list[str], ascending: bool) -> dict[str, Any
         "orderByKey": columns[0],
         "orderByAsc": ascending,
         "selectedColumns": columns,
+        "runsHiddenMode": "SHOW_ALL",
         "columnOrder": [_RUN_NAME, "runDateAndNestInfo", *columns],
-        "columnWidths": {_RUN_NAME: 320, "metrics.`rank`": 80},
+        "columnWidths": {_RUN_NAME: 320, "metrics.`rank`": 80, "tags.`task`": 130},
     }
