@@ -27,7 +27,7 @@ class TCN(nn.Module):
     def forward(self, history: Tensor, future: Tensor, static: Tensor) -> Tensor:
         steps = nn.functional.pad(self.entry(history), (0, 0, self.reach - history.shape[1], 0))
         for kernel in self.kernels:
-            groups = steps.unflatten(1, (-1, self.kernel_size))  # [batch, group, kernel, unit]
+            groups = torch.unflatten(steps, 1, (-1, self.kernel_size))  # [batch, group, kernel, unit]
             steps = groups[:, :, -1] + torch.relu(kernel(groups.flatten(2)))
         output: Tensor = self.head(torch.cat([steps[:, 0], future], dim=1))
         return output
