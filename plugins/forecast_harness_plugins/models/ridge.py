@@ -84,7 +84,7 @@ RIDGE = Model(
     _load,
     space={
         "lags": Lags(),
-        "alpha": Float(0.1, 1e4, default=50.0, log=True),
+        "alpha": Float(0.1, 1e5, default=50.0, log=True),
         "transform": Choice([True, False]),
     },
     description="Ridge regression on lags, covariates and the calendar.",

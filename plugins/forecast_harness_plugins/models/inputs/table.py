@@ -9,6 +9,7 @@ from forecast_harness import Floats, Ints
 from forecast_harness_plugins.models.inputs.encoded import Encoded
 
 _CHUNK_CELLS = 2_000_000
+_FEW_KNOWN = 32  # up to this many, each also gives its change, and its mean since the origin
 _READINGS = 8  # a block of lags is summarised by the mean of this many, evenly spaced
 
 
@@ -37,9 +38,10 @@ class Table:
         known = encoded.rows[:, encoded.first_known :]
         time = later % encoded.length
         columns = [known[later], encoded.phases[time] if self.trees else encoded.calendar[time]]
-        if self.lags:
+        in_context = self.lags and known.shape[1] <= _FEW_KNOWN
+        if in_context:
             columns.append(known[later] - known[later - 1])
-        if self.lags and self.horizon > 1:
+        if in_context and self.horizon > 1:
             readings = at + np.ceil(np.arange(1, 5)[:, None] / 4 * (later - at)).astype(int)
             columns.append(known[readings].mean(axis=0))
         if self.trees:

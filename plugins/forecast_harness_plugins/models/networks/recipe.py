@@ -8,7 +8,7 @@ from forecast_harness_plugins.models.networks.backend import Optimiser
 
 SPACE: Space = {
     "units": Int(16, 64, default=32, log=True),
-    "learning_rate": Float(2e-3, 3e-2, default=8e-3, log=True),
+    "learning_rate": Float(1e-3, 2e-2, default=5e-3, log=True),
     "lags": Lags(),
     "batch_size": Choice([32, 64, 128], default=64),
     "recipe": Fixed("tuned", allowed=("tuned", "plain", "plain-standardised")),
