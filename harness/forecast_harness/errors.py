@@ -1,28 +1,34 @@
 """The errors that reach a user as one message, without a traceback."""
 
+import sysconfig
 import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 
-_LOADERS = ("pluggy", "importlib", "metadata")  # folders of the code that calls into a plugin
+_LIBRARIES = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib")), str(Path(__file__).parent))
 
 
 class InputError(ValueError):
     """Something that the user gave is wrong. The message names the cause and the remedy."""
 
 
+def stack(error: BaseException) -> traceback.StackSummary:
+    """Where it was raised. A function that was sent to a worker by value keeps its file only in its globals."""
+    places = []
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        file = frame.f_code.co_filename
+        file = frame.f_globals.get("__file__") or file if file == "<dynamic-code>" else file
+        places.append(traceback.FrameSummary(file, line, frame.f_code.co_name))
+    return traceback.StackSummary.from_list(places)
+
+
 def located(error: BaseException) -> str:
-    """What a plugin raised, in one line, with the last line of its own code that ran."""
+    """What a plugin raised, with the deepest line outside the libraries, which is most likely its own."""
     if isinstance(error, InputError):
         return str(error)
-    plumbing = ("<frozen", str(Path(__file__).parent))
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(plumbing) and Path(frame.filename).parent.name not in _LOADERS
-    ]
-    own = [frame for frame in frames if Path(frame.filename).parent == Path(frames[0].filename).parent]
+    frames = [frame for frame in stack(error) if not frame.filename.startswith("<")]
+    own = [frame for frame in frames if not frame.filename.startswith(_LIBRARIES)] or frames
     shown = own and not isinstance(error, SyntaxError)
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if shown else ""
     return f"{type(error).__name__}: {error}{place}"

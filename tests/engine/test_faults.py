@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
+from dataclasses import replace
 
 import numpy as np
 import psutil
@@ -13,6 +14,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import forecast_harness as fh
+from forecast_harness.registry.discovery import load_registry
 from forecast_harness.store.connection import connect
 from forecast_harness.store.location import Location
 from kit import HARNESS, exported, gone, harness, project, river, run, runs, wait_for
@@ -64,7 +66,8 @@ def test_each_fault_fails_its_own_trial_with_the_reason(tmp_path, capsys):
     with connect(Location.of(tmp_path, None)) as client:
         path = client.download_artifacts(logged["raise"].info.run_id, "error.txt")
     with open(path) as file:  # noqa: PTH123
-        assert "about to fail" in file.read()
+        detail = file.read()
+    assert "about to fail" in detail and 'raise RuntimeError("the weir broke")' in detail
     assert results.complete
 
 
@@ -89,6 +92,20 @@ def test_a_worker_that_leaks_is_replaced_before_it_bloats(tmp_path):
     assert run(river(), tmp_path, models=[model], trials=30, sampler="random").complete
     resident = np.loadtxt(tmp_path / "resident")
     assert len(resident) > 30 and resident.max() < resident[0] + 600e6
+
+
+def test_memory_levels_off_over_a_hundred_keras_trials(tmp_path):
+    keras = load_registry().model("lstm-keras").item
+
+    def fit(training):
+        with (tmp_path / "resident").open("a") as file:
+            print(psutil.Process().memory_info().rss, file=file)
+        return keras.fit(training)
+
+    settings = {"trials": 100, "max_epochs": 1, "sampler": "random", "repeats": 1}
+    assert run(river(), tmp_path, models=[replace(keras, name="watched", fit=fit)], **settings).complete
+    resident = np.loadtxt(tmp_path / "resident")
+    assert resident[-1] < resident[30] + 100e6
 
 
 def test_a_time_limit_leaves_every_model_the_same_number_of_trials(tmp_path):

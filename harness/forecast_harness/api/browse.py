@@ -5,7 +5,6 @@ from pathlib import Path
 
 from forecast_harness.store.connection import connect
 from forecast_harness.store.location import Location
-from forecast_harness.store.settings import without_credentials
 from forecast_harness.suite.files import suite_name
 
 
@@ -20,6 +19,6 @@ def browse(
 
         experiment = find_experiment(client, suite_name(suite) if suite else None)
     if location.uri.startswith(("http://", "https://")):
-        announce(link(without_credentials(location.uri), experiment.id))
+        announce(link(location.redacted(location.uri), experiment.id))
     else:
         serve(location.uri, experiment.id, port, announce)

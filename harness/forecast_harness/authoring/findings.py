@@ -1,21 +1,11 @@
 """The result of one check on one dataset, model or metric."""
 
-import os
-import sysconfig
-import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
-from forecast_harness.errors import InputError
+from forecast_harness.errors import InputError, located
 from forecast_harness.execution.predictors import BadForecast
-
-_LIBRARIES = (
-    "<",
-    f"{Path(__file__).parent.parent}{os.sep}",
-    *(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")),
-)
 
 
 @dataclass(frozen=True)
@@ -48,7 +38,7 @@ def attempt(subject: str, name: str, check: Callable[[], object], mends: Mapping
     except (Broken, BadForecast, InputError) as fault:
         return Finding(subject, name, "failed", str(fault), mends[name])
     except Exception as error:
-        return Finding(subject, name, "failed", _placed(error), mends[name])
+        return Finding(subject, name, "failed", located(error), mends[name])
     return Finding(subject, name, "passed")
 
 
@@ -65,14 +55,3 @@ def in_turn(
                 Finding(subject, rest, "skipped", reason) for rest in list(checks)[position + 1 :]
             ]
     return findings
-
-
-def _placed(error: Exception) -> str:
-    """The error, and the deepest line outside the libraries, which is most likely the author's."""
-    places = [
-        (frame.f_globals.get("__file__") or "<", line)  # a function sent by value keeps its file only here
-        for frame, line in traceback.walk_tb(error.__traceback__)
-    ]
-    own = [(file, line) for file, line in places if not file.startswith(_LIBRARIES)]
-    place = "".join(f" ({Path(file).name}, line {line})" for file, line in own[-1:] or places[-1:])
-    return f"{type(error).__name__}: {error}{place}"

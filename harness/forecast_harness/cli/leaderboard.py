@@ -77,7 +77,7 @@ def _board(board: pd.DataFrame) -> pd.DataFrame:
     metrics.sort(key=lambda name: name != board["metric"].iloc[0])
     table = _plain(board[["rank", "model", "validation", *metrics, "skill"]])
     table["95% interval"] = [
-        f"{low:+.1%} to {high:+.1%}" if low < high else ""
+        f"{low:+z.1%} to {high:+z.1%}" if low < high else ""
         for low, high in zip(board["skill_low"], board["skill_high"], strict=True)
     ]
     return table.assign(note=[_note(row) for row in board.itertuples()])
@@ -101,7 +101,7 @@ def _plain(frame: pd.DataFrame) -> pd.DataFrame:
         if pd.isna(value):
             return ""
         if name in _SHARES:
-            return f"{value:+.1%}" if name == "skill" else f"{value:.0%}"
+            return f"{value:+z.1%}" if name == "skill" else f"{value:.0%}"
         if name in ("mean_rank", "seconds"):
             return f"{value:.1f}"
         return number(value) if isinstance(value, float) else str(value)

@@ -9,10 +9,11 @@ import signal
 import sys
 import threading
 import time
-import traceback
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
+
+from forecast_harness.errors import stack
 
 _WARM_UP = {"keras": ("tensorflow", "keras"), "torch": ("torch",)}
 # Keras imports these if it can, for plots and wrappers that no trial uses: a third of its start-up time.
@@ -40,7 +41,8 @@ def main(parent: int, framework: str) -> None:
             del request
             reply(True, function(*arguments))
         except Exception as error:
-            reply(False, (f"{type(error).__name__}: {error}", traceback.format_exc()))
+            reason = f"{type(error).__name__}: {error}"
+            reply(False, (reason, "".join(["Traceback:\n", *stack(error).format(), reason, "\n"])))
 
 
 def _warm_up(framework: str) -> None:

@@ -50,7 +50,7 @@ def leaderboard_frame(rows: Sequence[pd.DataFrame]) -> pd.DataFrame:
     for flag in ("recommended", "tied_with_best", "pretrained"):
         frame[flag] = frame[flag].astype("boolean").fillna(False).astype(bool)
     for text in ("backend", "reason", "params", "run_id", "model_uri"):
-        frame[text] = frame[text].fillna("").astype(str)
+        frame[text] = frame[text].astype("str").fillna("")
     return frame.astype({"rank": "Int64", "n": "Int64", "trials": "Int64", "validation": float})
 
 

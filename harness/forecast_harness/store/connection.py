@@ -9,7 +9,7 @@ from typing import Any
 from forecast_harness.errors import InputError
 from forecast_harness.store import embedded
 from forecast_harness.store.location import Location, disk_faults, full_disk, unwritable
-from forecast_harness.store.settings import mlflow_settings, without_credentials
+from forecast_harness.store.settings import mlflow_settings
 
 
 @contextmanager
@@ -38,14 +38,14 @@ def connect(location: Location, create: bool = False) -> Iterator[Any]:
                 if not location.server:  # MLflow would keep the file open, even after it is deleted
                     client._tracking_client.store.engine.dispose()
         except (MlflowException, RequestException, SQLAlchemyError, sqlite3.Error) as error:
-            raise _explained(location, without_credentials(str(error))) from None
+            raise _explained(location(str(error))) from None
 
 
 def _explained(location: Location, cause: str) -> InputError:
     if location.server:
         cause = "no answer" if re.search("Max retries|timeout", cause) else cause.splitlines()[0][:300]
         return InputError(
-            f"The MLflow store at {without_credentials(location.server)} failed ({cause}). Finished trials "
+            f"The MLflow store at {location.redacted(location.server)} failed ({cause}). Finished trials "
             "are safe: check the address and the server, and run the same command again."
         )
     if found := re.search("database or disk is full|disk I/O error|No space left on device", cause):

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ class Location:
     def of(results: str | Path, tracking_uri: str | None) -> "Location":
         folder = Path(results).expanduser().resolve()
         server = tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or None
+        if server and not re.match(r"[\w+]+://|databricks", server):
+            raise InputError("The tracking URI needs a scheme, as in http://host:5000. Check --tracking-uri.")
         own = (
             server and server.startswith("sqlite:///") and Path(server[10:]).resolve() == folder / "mlflow.db"
         )
@@ -34,6 +37,14 @@ class Location:
     @property
     def uri(self) -> str:
         return self.server or sqlite_uri(self.database)
+
+    def redacted(self, text: str) -> str:
+        """The text, less the user, password and query of the server's URI."""
+        rest = self.uri.partition("://")[2] if self.server else ""
+        credentials, _, address = rest.rpartition("@")
+        for secret in (f"{credentials}@", "?" + address.partition("?")[2], credentials.partition(":")[2]):
+            text = text.replace(secret, "") if len(secret) > 1 else text
+        return text
 
     @contextmanager
     def writing(self) -> Iterator[None]:

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -46,8 +45,3 @@ def mlflow_settings() -> Iterator[None]:
             os.environ.pop(name, None)
             if value is not None:
                 os.environ[name] = value
-
-
-def without_credentials(text: str) -> str:
-    """The text, less the user and password of any URI in it."""
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
