@@ -66,6 +66,20 @@ def forecasts_a_new_series_on_its_own_scale(model):
 
 
 @promise
+def settles_at_a_level_that_training_never_saw(model):
+    found = errors(model, task(panel(noise(800) + 10 * (np.arange(800) >= 560))))
+    assert rms(found[60:]) < 1.6  # naive scores √2, and the training mean 10
+
+
+@promise
+def is_not_thrown_by_a_wild_reading_in_training(model):
+    x = noise(500)
+    y = 5 * np.roll(x, 1) + noise(500, seed=1)
+    y[100], x[200] = -99_999, 1e9
+    assert rms(errors(model, task(panel(y, {"x": x})))) < 2
+
+
+@promise
 def repeats_a_constant(model):
     data = panel({"dry": np.zeros(60), "full": np.full(60, 0.1)}, {"same": np.ones(60)})
     assert_allclose(np.nan_to_num(errors(model, task(data, horizon=2), epochs=2)), 0, atol=1e-9)

@@ -10,6 +10,7 @@ from forecast_harness import InputError
 from forecast_harness_plugins.models.inputs.calendar import choose_cycles, phases
 from forecast_harness_plugins.models.inputs.encoder import Style
 from forecast_harness_plugins.models.inputs.examples import prepare
+from forecast_harness_plugins.models.inputs.glitches import without_glitches
 from forecast_harness_plugins.models.inputs.learning import fit_encoder
 from models.cases import MODELS, noise, panel, task, training, untidy
 
@@ -61,7 +62,7 @@ def test_a_window_stops_at_the_start_of_its_own_series():
 )
 def test_the_transform_follows_the_data(values, rooted, drifting):
     scaler = fit_encoder(panel(values), Style()).targets[0].scaler
-    assert (bool(scaler.root.knee), bool(scaler.window)) == (rooted, drifting)
+    assert (bool(scaler.root.knee), scaler.drifts) == (rooted, drifting)
 
 
 def test_idle_columns_are_dropped_and_shared_gaps_get_one_flag():
@@ -95,6 +96,13 @@ def test_the_calendar_has_only_cycles_that_the_data_can_teach(step, length, cycl
 def test_the_calendar_follows_the_local_clock():
     data = panel(noise(400), step="h", timezone="America/New_York")  # Monday 00:00 UTC is Sunday 19:00
     assert_allclose(phases(data, choose_cycles(data))[0], [19 / 24, 6 / 7])
+
+
+def test_a_lone_wild_reading_is_left_out_of_training_but_a_flood_is_kept():
+    flow = 1 + np.abs(noise(1000))
+    flow[100], flow[500:503] = 9999, [9999, 800, 40]
+    cleaned = without_glitches(panel(flow)).target[0, :, 0]
+    assert_array_equal(np.flatnonzero(np.isnan(cleaned)), [100])
 
 
 def test_a_missing_column_is_named():

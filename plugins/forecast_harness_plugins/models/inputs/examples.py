@@ -7,6 +7,7 @@ import numpy as np
 from forecast_harness import Floats, InputError, Ints, Training
 from forecast_harness_plugins.models.inputs.encoded import Encoded
 from forecast_harness_plugins.models.inputs.encoder import Encoder, Style
+from forecast_harness_plugins.models.inputs.glitches import without_glitches
 from forecast_harness_plugins.models.inputs.learning import fit_encoder
 
 _SAMPLE_CELLS = 500_000
@@ -77,7 +78,7 @@ def prepare(training: Training, style: Style) -> Examples:
 
 
 def _prepare(training: Training, style: Style) -> Examples:
-    panel, horizon = training.panel, training.problem.horizon
+    panel, horizon = without_glitches(training.panel), training.problem.horizon
     encoder = fit_encoder(panel, style)
     encoded = encoder.encode(panel, np.arange(len(panel.series)))
     bent = [column.scaler.root.apply(panel.target[:, :, i]) for i, column in enumerate(encoder.targets)]

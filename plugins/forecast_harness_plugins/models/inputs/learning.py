@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from forecast_harness import InputError, Panel
 from forecast_harness_plugins.models.inputs import calendar
 from forecast_harness_plugins.models.inputs.encoder import Column, Encoder, Role, Style, read_column
-from forecast_harness_plugins.models.inputs.scaling import Method, Root, Scaler, fit_scaler
+from forecast_harness_plugins.models.inputs.scaling import Method, Root, Scaler, fit_scaler, leashed
 from forecast_harness_plugins.models.inputs.statics import MAX_INDICATORS, fit_static
 
 _GAPPY = 0.01  # share of gaps that earns a column a flag
@@ -22,7 +22,7 @@ def fit_encoder(panel: Panel, style: Style) -> Encoder:
     roles: dict[Role, tuple[str, ...]] = {"past": panel.past_names, "known": panel.known_names}
     targets = tuple(_fit_target(panel, name, style) for name in panel.target_names)
     # A covariate's level helps to place a steady target, and can only mislead about one that drifts.
-    drift = _DRIFTING if all(column.scaler.window for column in targets) else _TRENDING
+    drift = _DRIFTING if all(column.scaler.drifts for column in targets) else _TRENDING
     covariates = [_fit_covariate(panel, role, name, style, drift) for role in roles for name in roles[role]]
     statics = (fit_static(name, values) for name, values in panel.static.items())
     return Encoder(
@@ -41,7 +41,8 @@ def _fit_target(panel: Panel, name: str, style: Style) -> Column:
     seen = ~np.isnan(values)
     if not seen.any():
         raise InputError(f"'{name}' has no values in the training period. Start validation later.")
-    scaler = fit_scaler(values, style.target_scaling, _window(panel, style), _DRIFTING, style.bend)
+    window = _window(panel, style)
+    scaler = leashed(fit_scaler(values, style.target_scaling, window, _DRIFTING, style.bend), values, window)
     scaled = scaler.apply(values, everyone, running=style.anchored)
     change = np.sqrt(np.mean(scaled.changes()[seen] ** 2))
     return Column(
@@ -49,7 +50,7 @@ def _fit_target(panel: Panel, name: str, style: Style) -> Column:
         "target",
         scaler,
         flagged=style.adaptive and _gappy(seen),
-        recent=0 if scaler.window else _window(panel, style),
+        recent=0 if scaler.drifts else scaler.window,
         change=float(change) or 1.0,
         floored=bool(style.adaptive and (scaler.root.knee or np.nanmin(values) == 0)),
     )

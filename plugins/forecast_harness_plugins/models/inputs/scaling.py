@@ -1,6 +1,6 @@
 """Scale one numeric column. Values are [series, time], and no step's result depends on a later step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -14,6 +14,7 @@ _SAMPLE = 1_000_000  # values that settle a column's shape
 _ENOUGH = 20  # training values that earn a series its own centre and spread
 _SKEWED = 0.8
 _UNEVEN = 1.3  # how much more high values must move than low ones for a root to help
+_SLACK = 0.25  # spreads
 _KNEE = 0.1  # of the column's mean
 
 
@@ -73,7 +74,13 @@ class Scaler:
     root: Root
     centres: tuple[float, ...]
     spreads: tuple[float, ...]
-    window: int = 0  # if not 0 the column drifts, and its centre is the mean of this many latest steps
+    window: int = 0  # if not 0, the centre stays within `leash` spreads of the mean of this many latest steps
+    leash: float = 0.0
+
+    @property
+    def drifts(self) -> bool:
+        """Whether the centre is the recent mean itself."""
+        return bool(self.window) and not self.leash
 
     def apply(self, values: Floats, series: Ints, running: bool) -> Scaled:
         """`series` indexes the training series, -1 being a new one. Without `running`, such a series takes
@@ -83,10 +90,11 @@ class Scaler:
         spread = np.asarray(self.spreads)[series, None]
         new = np.isnan(spread[:, 0]) | (series < 0)
         if self.window:
-            centre = _trailing_mean(value, self.window)
+            recent, slack = _trailing_mean(value, self.window), self.leash * np.nan_to_num(spread)
+            centre = np.clip(centre, recent - slack, recent + slack)
         if running and new.any():
             centre, spread = (np.broadcast_to(each, value.shape).copy() for each in (centre, spread))
-            centre[new] = _trailing_mean(value[new], self.window or value.shape[1])
+            centre[new] = _trailing_mean(value[new], self.window if self.drifts else value.shape[1])
             deviation = _without_rounding(value[new] - centre[new], value[new])
             spread[new] = np.sqrt(_trailing_mean(deviation**2, value.shape[1]))
         centre = np.where(np.isnan(centre), self.centres[-1], centre)
@@ -107,18 +115,32 @@ def fit_scaler(values: Floats, method: Method, window: int, drift: float, bend: 
         centre, spread = (flat.min(), np.ptp(flat)) if method == "minmax" else (flat.mean(), flat.std())
         return Scaler(Root(), (float(centre),) * entries, (float(spread),) * entries)
 
-    some = values[:: -(-values.size // _SAMPLE)]
+    some = _some(values)
     root = _choose_root(some) if bend else Root()
-    window = window if window and _wandering(root.apply(some)) > drift else 0
+    drifts = window > 0 and _wandering(root.apply(some)) > drift
     bent = root.apply(values)
     centres, overall = _mean(bent), float(_mean(bent.ravel()))
-    centre = _trailing_mean(_filled(bent), window) if window else centres[:, None]
+    centre = _trailing_mean(_filled(bent), window) if drifts else centres[:, None]
     squares = _without_rounding(bent - centre, bent) ** 2
     spreads, counts = np.sqrt(_mean(squares)), seen.sum(axis=1)
     own = counts >= min(_ENOUGH, counts.max())
     whole = np.sqrt(_mean(_without_rounding(bent - overall, bent).ravel() ** 2))
     centres, spreads = np.where(own, centres, overall), np.where(own & (spreads > 0), spreads, np.nan)
-    return Scaler(root, (*centres.tolist(), overall), (*spreads.tolist(), float(whole)), window)
+    return Scaler(root, (*centres.tolist(), overall), (*spreads.tolist(), float(whole)), window * drifts)
+
+
+def leashed(scaler: Scaler, values: Floats, window: int) -> Scaler:
+    """Let a steady column's centre follow a shift of level: a recent mean beyond any in training."""
+    if scaler.drifts or not window:
+        return scaler
+    level = _filled(_standardised(scaler.root.apply(_some(values))))
+    full = np.isfinite(level).cumsum(axis=1) >= window
+    furthest = np.max(np.abs(_trailing_mean(level, window)), where=full, initial=0)
+    return replace(scaler, window=window, leash=_SLACK + float(furthest))
+
+
+def _some(values: Floats) -> Floats:
+    return values[:: -(-values.size // _SAMPLE)]
 
 
 def _filled(values: Floats) -> Floats:
