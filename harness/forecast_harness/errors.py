@@ -14,7 +14,7 @@ class InputError(ValueError):
 
 
 def stack(error: BaseException) -> traceback.StackSummary:
-    """Where it was raised. A function that was sent to a worker by value keeps its file only in its globals."""
+    """Where it was raised. A function sent to a worker by value keeps its file only in its globals."""
     places = []
     for frame, line in traceback.walk_tb(error.__traceback__):
         file = frame.f_code.co_filename

@@ -9,8 +9,9 @@ import tensorflow as tf
 from forecast_harness import Device
 from forecast_harness_plugins.models.networks.backend import Network, Optimiser
 from forecast_harness_plugins.models.networks.blueprint import Blueprint, Shape
-from forecast_harness_plugins.models.networks.keras_backend.fast import CPU, FastNetwork
+from forecast_harness_plugins.models.networks.keras_backend.fast import FastNetwork
 from forecast_harness_plugins.models.networks.keras_backend.layers import assemble
+from forecast_harness_plugins.models.networks.keras_backend.placing import CPU
 from forecast_harness_plugins.models.networks.keras_backend.plain import PlainNetwork
 from forecast_harness_plugins.models.networks.stepping import no_gpu
 from forecast_harness_plugins.models.networks.weights import initial_weights, simplified

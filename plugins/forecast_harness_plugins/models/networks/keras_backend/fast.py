@@ -18,9 +18,9 @@ from forecast_harness_plugins.models.networks.keras_backend.loop import (
     run_steps,
 )
 from forecast_harness_plugins.models.networks.keras_backend.passes import Numbers, Outline, Passes
+from forecast_harness_plugins.models.networks.keras_backend.placing import CPU, placed
 from forecast_harness_plugins.models.networks.weights import initial_weights, join, split
 
-CPU = "/CPU:0"
 # XLA takes a second or two to compile each size, and then runs a step on one window two to three times as
 # fast. Only at batch size 1 are there enough steps to be sure of repaying that.
 _COMPILED_STEPS = 500
@@ -50,8 +50,7 @@ class FastNetwork:
         return model
 
     def place(self, rows: Floats) -> Any:
-        with tf.device(CPU):
-            return tf.constant(np.asarray(rows, np.float32))
+        return placed(rows, CPU)
 
     def train(self, rows: Any, windows: Windows, answer: Floats, weight: Floats, rates: Floats) -> float:
         optimiser = self._optimiser

@@ -18,6 +18,7 @@ from forecast_harness_plugins.models.networks.keras_backend.loop import (
     predict_in_batches,
     run_steps,
 )
+from forecast_harness_plugins.models.networks.keras_backend.placing import placed
 from forecast_harness_plugins.models.networks.stepping import check_module
 
 
@@ -50,8 +51,7 @@ class PlainNetwork:
         self._predict = tf.function(self._call, input_signature=specs[:4])
 
     def place(self, rows: Floats) -> Any:
-        with tf.device(self._device):
-            return tf.identity(np.asarray(rows, np.float32))
+        return placed(rows, self._device)
 
     def train(self, rows: Any, windows: Windows, answer: Floats, weight: Floats, rates: Floats) -> float:
         table = coefficients(self._optimiser, self._steps, rates)
