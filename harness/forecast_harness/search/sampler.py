@@ -16,7 +16,7 @@ from forecast_harness.search.records import Trial
 
 _STARTUP_TRIALS = 5  # that TPE must have seen before it stops drawing at random
 _TPE_TRIES = 3  # at a proposal that is new, before drawing at random
-_TPE_MEMORY = 300  # its cost grows with the trials that it is shown
+_TPE_MEMORY, _TPE_BEST = 100, 25  # its cost grows with the trials that it is shown
 
 
 class Sampler:
@@ -28,7 +28,8 @@ class Sampler:
             for name, parameter in space.items()
             if isinstance(parameter, Int | Float | Choice)
         }
-        self._frozen: dict[int, optuna.trial.FrozenTrial] = {}
+        self._study: optuna.Study | None = None
+        self._start = self._added = 0  # the study holds the trials between these, and the best before them
         self._grid: list[dict[str, Any]] = []
         if kind == "grid":
             axes = {name: axis.values for name, axis in space.items() if isinstance(axis, Choice)}
@@ -46,10 +47,8 @@ class Sampler:
         """`taken` holds the `identity` of each earlier trial: with one seed, a repeat teaches nothing."""
         if self._grid or number == 0:
             return {**self._defaults, **(self._grid[number] if self._grid else {})}
-        with quiet_optuna():
-            study = optuna.create_study()
-            if self._kind == "tpe":
-                study.add_trials(self._history(shown))
+        with _quiet_optuna():
+            study = self._study_of(shown) if self._kind == "tpe" else optuna.create_study()
             for attempt in itertools.count():
                 seed = random.Random(f"{self._seed} {number} {attempt}").getrandbits(32)
                 study.sampler = (
@@ -58,28 +57,32 @@ class Sampler:
                     else optuna.samplers.RandomSampler(seed=seed)
                 )
                 asked = study.ask(self._distributions)
-                study.tell(asked, state=TrialState.FAIL)
+                study.tell(asked, state=TrialState.FAIL)  # which samplers ignore
                 params = {**self._defaults, **{k: self._value(k, v) for k, v in asked.params.items()}}
                 if identity(params) not in taken:
                     break
         return params
 
-    def _history(self, shown: Sequence[Trial]) -> Iterator[optuna.trial.FrozenTrial]:
-        """A long study is shown by its best trials and its latest, so that a proposal's cost is bounded."""
-        best = sorted(shown, key=lambda trial: trial.error)[: _TPE_MEMORY // 10]
-        for trial in sorted(
-            {t.number: t for t in (*best, *shown[-_TPE_MEMORY:])}.values(), key=lambda t: t.number
-        ):
-            if trial.number not in self._frozen:
-                complete = trial.state == "complete" and math.isfinite(trial.error)
-                self._frozen[trial.number] = optuna.trial.create_trial(
-                    state=TrialState.COMPLETE if complete else TrialState.PRUNED,  # TPE shuns failures too
-                    value=trial.error if complete else None,
-                    params={name: self._position(name, trial.params[name]) for name in self._distributions},
-                    distributions=self._distributions,
-                    intermediate_values={trial.epochs: trial.error} if trial.state == "pruned" else {},
-                )
-            yield self._frozen[trial.number]
+    def _study_of(self, shown: Sequence[Trial]) -> optuna.Study:
+        """Kept between proposals, since `shown` only grows. A long one forgets all but its best old trials."""
+        start = max(0, len(shown) // _TPE_MEMORY - 1) * _TPE_MEMORY
+        if self._study is None or start != self._start:
+            best = sorted(shown[:start], key=lambda trial: trial.error)[:_TPE_BEST]
+            self._study, self._start, self._added = optuna.create_study(), start, start
+            self._study.add_trials(map(self._frozen, sorted(best, key=lambda trial: trial.number)))
+        self._study.add_trials(map(self._frozen, shown[self._added :]))
+        self._added = len(shown)
+        return self._study
+
+    def _frozen(self, trial: Trial) -> optuna.trial.FrozenTrial:
+        complete = trial.state == "complete" and math.isfinite(trial.error)
+        return optuna.trial.create_trial(
+            state=TrialState.COMPLETE if complete else TrialState.PRUNED,  # so TPE shuns failures too
+            value=trial.error if complete else None,
+            params={name: self._position(name, trial.params[name]) for name in self._distributions},
+            distributions=self._distributions,
+            intermediate_values={trial.epochs: trial.error} if trial.state == "pruned" else {},
+        )
 
     def _value(self, name: str, drawn: Any) -> Any:
         parameter = self._space[name]
@@ -95,7 +98,7 @@ def identity(params: Params) -> str:
 
 
 @contextmanager
-def quiet_optuna() -> Iterator[None]:
+def _quiet_optuna() -> Iterator[None]:
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
