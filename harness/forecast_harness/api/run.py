@@ -73,8 +73,12 @@ def run(
     ):
         for line in (*(_introduction(on.task) for on in planned.tasks), *planned.notes):
             shown.say(line)
-        if isinstance(pool, LocalPool) and not location.server and not location.database.exists():
-            pool.warm(list(dict.fromkeys(s.backend for s in planned.studies if s.backend and not s.skipped)))
+        if isinstance(pool, LocalPool):
+            frameworks = list(
+                dict.fromkeys(s.backend for s in planned.studies if s.backend and not s.skipped)
+            )
+            # With a store in place there may be nothing to train, so the driver keeps a core to itself.
+            pool.warm(frameworks, spare=bool(location.server) or location.database.exists())
         with connect(location, create=True) as client:
             from forecast_harness.running.driver import drive  # MLflow is imported with its settings in place
             from forecast_harness.store.experiment import create_experiment

@@ -31,9 +31,9 @@ class LocalPool:
         self._slots = [Slot(number, workers, threads, device) for number in range(workers)]
         self._threads = ThreadPoolExecutor(workers, "harness-slot")
 
-    def warm(self, frameworks: Sequence[str]) -> None:
-        """Start importing, each slot one of the frameworks, while the driver is busy."""
-        for number, slot in enumerate(self._slots if frameworks else ()):
+    def warm(self, frameworks: Sequence[str], spare: bool) -> None:
+        """Start importing, each slot one of the frameworks, while the driver opens the store."""
+        for number, slot in enumerate(self._slots[spare:] if frameworks else ()):
             slot.warm(frameworks[number % len(frameworks)])
 
     def size(self) -> int:

@@ -64,7 +64,7 @@ class Sampler:
         return params
 
     def _study_of(self, shown: Sequence[Trial]) -> optuna.Study:
-        """Kept between proposals, since `shown` only grows. A long one forgets all but its best old trials."""
+        """Kept between proposals, since `shown` only grows. A long one keeps only its best old trials."""
         start = max(0, len(shown) // _TPE_MEMORY - 1) * _TPE_MEMORY
         if self._study is None or start != self._start:
             best = sorted(shown[:start], key=lambda trial: trial.error)[:_TPE_BEST]

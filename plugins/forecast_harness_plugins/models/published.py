@@ -31,6 +31,7 @@ STACKED_LSTM = network_model(
         "learning_rate": Fixed(0.001),
         "lags": Fixed(30),
         "batch_size": Fixed(64),
+        "transform": Fixed(False, allowed=(False,)),
         "recipe": Fixed("plain", allowed=("plain",)),
         "loss": Fixed("squared", allowed=("squared",)),
     },

@@ -6,11 +6,14 @@ from forecast_harness import Choice, Fixed, Float, Floats, Int, Lags, Space, Tra
 from forecast_harness_plugins.models.inputs.encoder import Style
 from forecast_harness_plugins.models.networks.backend import Optimiser
 
+_COOLING = 0.3  # the last share of the epochs, over which the rate falls to zero
+
 SPACE: Space = {
     "units": Int(16, 64, default=32, log=True),
     "learning_rate": Float(1e-3, 2e-2, default=5e-3, log=True),
     "lags": Lags(),
     "batch_size": Choice([32, 64, 128], default=64),
+    "transform": Choice([True, False]),
     "recipe": Fixed("tuned", allowed=("tuned", "plain", "plain-standardised")),
     "loss": Fixed("auto", allowed=("auto", "squared", "absolute", "huber")),
     "shuffle": Fixed(True, allowed=(True, False)),
@@ -23,7 +26,7 @@ def style(training: Training) -> Style:
         training.params["recipe"],
     )
     if recipe == "tuned":
-        return Style(history)
+        return Style(history, bend=training.params["transform"])
     return Style(history, adaptive=False, target_scaling="minmax" if recipe == "plain" else "standard")
 
 
@@ -45,5 +48,5 @@ def rates(training: Training, epoch: int, batches: int) -> Floats:
     if training.params["recipe"] != "tuned":
         return np.full(batches, peak, np.float32)
     done = (epoch + np.arange(batches) / batches) / max(training.max_epochs, training.epochs)
-    schedule: Floats = (peak * (1 + np.cos(np.pi * done)) / 2).astype(np.float32)
+    schedule: Floats = (peak * np.minimum(1, (1 - done) / _COOLING)).astype(np.float32)
     return schedule
