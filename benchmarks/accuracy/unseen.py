@@ -58,7 +58,7 @@ def main() -> None:
     table = pd.concat([*tables, *(compare(suite, {}) for suite in parser.parse_args().suites)])
     print(table.to_string(float_format="{:.4g}".format))
     print(
-        f"Against the better plain model: {table['change'].mean():+.1%}, at worst {table['change'].max():+.1%}"
+        f"Against the better plain one: {table['change'].mean():+.1%}, at worst {table['change'].max():+.1%}"
     )
 
 

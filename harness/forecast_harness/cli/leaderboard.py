@@ -14,6 +14,7 @@ from forecast_harness.results.text import markdown, number
 from forecast_harness.verdict.summary import across_tasks, grouped
 from forecast_harness.verdict.words import in_words
 
+_MOST_COLUMNS = 12
 _SHARES = ("skill", "win_rate")
 _TEXT = ("model", "other", "architecture", "backend", "best", "series", "month", "status", "real", "note")
 
@@ -36,7 +37,7 @@ def print_leaderboard(results: Results, format: Format, by: View | None) -> None
             title = f"{task}: ranked by test {board['metric'].iloc[0]}"
             title += f" on {points:,} points" if pd.notna(points) else ""
             print(end="\n" if position else "")
-            _section(title, _plain(rows) if by else _board(board), in_words(board), format)
+            _section(title, _part(rows, by) if by else _board(board), in_words(board), format)
         if by == "model" or (by is None and len(boards) > 1):
             print(end="" if by else "\n")
             _section("Across the tasks", _plain(across_tasks(results.leaderboard)), "", format)
@@ -81,6 +82,16 @@ def _board(board: pd.DataFrame) -> pd.DataFrame:
         for low, high in zip(board["skill_low"], board["skill_high"], strict=True)
     ]
     return table.assign(note=[_note(row) for row in board.itertuples()])
+
+
+def _part(rows: pd.DataFrame, by: View) -> pd.DataFrame:
+    """A score that is split a few ways reads best with a column for each part."""
+    if by not in ("step", "series", "month") or not len(rows) or rows[by].nunique() > _MOST_COLUMNS:
+        return _plain(rows)
+    scores = rows.pivot(index="model", columns=by, values="score").loc[
+        rows["model"].unique(), rows[by].unique()
+    ]
+    return _plain(scores.add_prefix(f"{by} ").reset_index())
 
 
 def _note(row: Any) -> str:

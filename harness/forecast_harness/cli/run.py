@@ -56,7 +56,7 @@ def run(
         "seed": seed,
     }
     lists = {key: options.commas(value) for key, value in (("models", models), ("metrics", metrics)) if value}
-    settings = options.task_settings(flags) | {
+    settings: dict[str, Any] = options.task_settings(flags) | {
         key: value for key, value in (given | lists).items() if value is not None
     }
     try:

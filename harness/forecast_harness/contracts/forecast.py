@@ -50,8 +50,9 @@ class Origins:
 
     def _window(self, values: Floats, lags: int, ahead: int, fill: bool) -> Floats:
         steps = self.time[:, None] + np.arange(1 - lags, ahead + 1)
+        window: Floats
         if not fill:
-            window: Floats = values[self.series[:, None], np.maximum(steps, 0)]
+            window = values[self.series[:, None], np.maximum(steps, 0)]
             window[steps < 0] = np.nan
             return window
         first = np.isfinite(values).argmax(axis=1)[self.series]  # [origin, column]

@@ -38,7 +38,7 @@ def connect(location: Location, create: bool = False) -> Iterator[Any]:
                 if not location.server:  # MLflow would keep the file open, even after it is deleted
                     client._tracking_client.store.engine.dispose()
         except (MlflowException, RequestException, SQLAlchemyError, sqlite3.Error) as error:
-            raise _explained(location(str(error))) from None
+            raise _explained(location, location.redacted(str(error))) from None
 
 
 def _explained(location: Location, cause: str) -> InputError:
