@@ -50,15 +50,15 @@ class Origins:
 
     def _window(self, values: Floats, lags: int, ahead: int, fill: bool) -> Floats:
         steps = self.time[:, None] + np.arange(1 - lags, ahead + 1)
-        window: Floats
         if not fill:
             window = values[self.series[:, None], np.maximum(steps, 0)]
             window[steps < 0] = np.nan
-            return window
+            return np.asarray(window)
         first = np.isfinite(values).argmax(axis=1)[self.series]  # [origin, column]
         source = np.maximum(steps[:, :, None], np.minimum(first, self.time[:, None] + ahead)[:, None])
-        window = forward_fill(values)[self.series[:, None, None], source, np.arange(values.shape[2])]
-        return window
+        return np.asarray(
+            forward_fill(values)[self.series[:, None, None], source, np.arange(values.shape[2])]
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """What a run tells the user on standard error while it works."""
 
+import sys
 import time
 from collections.abc import Sequence
 from typing import Self
@@ -20,11 +21,9 @@ _TASKS_SHOWN = 8
 
 class Progress:
     def __init__(self, shown: bool = True) -> None:
-        self._console = Console(stderr=True, quiet=not shown)
-        live = self._console.is_terminal or self._console.is_jupyter
-        self._live = (
-            Live(console=self._console, auto_refresh=False, transient=True) if live and shown else None
-        )
+        self._console = Console(stderr=True, quiet=not shown, force_jupyter=False)
+        live = shown and self._console.is_terminal and "ipykernel" not in sys.modules  # which fakes one
+        self._live = Live(console=self._console, auto_refresh=False, transient=True) if live else None
         self._last = self._started = time.monotonic()
 
     def __enter__(self) -> Self:
