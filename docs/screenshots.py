@@ -28,8 +28,9 @@ def mlflow(page: Page, results: Path, suite: str) -> None:
         try:
             assert server.stdout
             page.set_viewport_size({"width": 1660, "height": 780})
-            page.goto(server.stdout.readline().strip(), wait_until="networkidle")
+            page.goto(server.stdout.readline().strip())
             page.locator('.ag-cell[col-id="metrics.`rank`"]').first.wait_for()
+            page.wait_for_timeout(2000)  # the columns settle
             page.screenshot(path=IMAGES / "mlflow.png")
         finally:
             server.terminate()
